@@ -1,0 +1,1 @@
+"""The errors and records that every layer shares."""

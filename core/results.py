@@ -1,0 +1,41 @@
+"""A finished job as the exports, the report and the Python API read it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from panelforge.core.shards import Document
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class JobResults:
+    job: str
+    spec: Document
+    """The resolved spec, shaped like a job file."""
+    study: Document
+    """Classes, sample flow, the reader's notes, batches and input hashes."""
+    environment: Document
+    """Versions and the BLAS kernel, under which the results repeat bit for bit."""
+    documents: Mapping[str, Document]
+    table_names: Sequence[str]
+    read_parts: Callable[[str], Iterator[pd.DataFrame]]
+    """A table's rows in order, a bounded number at a time; at least one part."""
+
+    @property
+    def summaries(self) -> dict[str, Document]:
+        """Each analysis's summary, by the analysis's name, in the spec's order."""
+        return {
+            name: self.documents[f"{name}/summary"]
+            for name in self.spec
+            if f"{name}/summary" in self.documents
+        }
+
+    def table(self, name: str) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.concat(self.read_parts(name), ignore_index=True)

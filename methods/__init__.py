@@ -1,0 +1,1 @@
+"""The numerics: estimators in front of compiled kernels. No I/O."""

@@ -1,0 +1,76 @@
+"""Who is in which class, group and batch: what splits and permutations must respect."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from panelforge.methods.arrays import Ints
+
+
+def encode(names: Any) -> Ints:
+    """Number distinct values from 0, in sorted order."""
+    code_of = {name: code for code, name in enumerate(sorted(set(names)))}
+    return np.array([code_of[name] for name in names], dtype=np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Codes per sample. A sample with no group is its own; with no batches, all share one."""
+
+    labels: Ints
+    n_classes: int
+    groups: Ints
+    batches: Ints
+
+    @classmethod
+    def of(cls, labels: Any, groups: Any = None, batches: Any = None) -> "Design":
+        codes = encode(labels)
+        return cls(
+            labels=codes,
+            n_classes=int(codes.max()) + 1,
+            groups=np.arange(len(codes)) if groups is None else encode(groups),
+            batches=np.zeros_like(codes) if batches is None else encode(batches),
+        )
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Ints) -> "Design":
+        """Some samples. Classes keep their codes, so one may be absent; the rest is renumbered."""
+        groups, batches = (
+            np.unique(codes[rows], return_inverse=True)[1] for codes in (self.groups, self.batches)
+        )
+        return Design(self.labels[rows], self.n_classes, groups, batches)
+
+    def relabel(self, labels: Ints) -> "Design":
+        return Design(labels, self.n_classes, self.groups, self.batches)
+
+    @cached_property
+    def class_sizes(self) -> Ints:
+        return np.bincount(self.labels, minlength=self.n_classes)
+
+    @cached_property
+    def n_groups(self) -> int:
+        return int(self.groups.max()) + 1
+
+    @property
+    def grouped(self) -> bool:
+        return self.n_groups < len(self)
+
+    def classes_by(self, codes: Ints) -> Ints:
+        """Sample counts with a row per code, such as per batch, and a column per class."""
+        counts = np.zeros((codes.max() + 1, self.n_classes), dtype=np.int64)
+        np.add.at(counts, (codes, self.labels), 1)
+        return counts
+
+
+def cramers_v(counts: Ints) -> float:
+    """Association in a table of counts, from 0 (none) to 1 (one side fixes the other)."""
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    if min(counts.shape) < 2:
+        return 0.0
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    chi_square = ((counts - expected) ** 2 / expected).sum()
+    return float(np.sqrt(chi_square / (counts.sum() * (min(counts.shape) - 1))))

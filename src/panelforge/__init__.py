@@ -1,0 +1,1 @@
+"""Find biomarker panels in omics data and tell the truth about them."""

@@ -1,0 +1,1 @@
+"""The SQL store: ledger, studies and result tables. Knows no analysis."""

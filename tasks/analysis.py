@@ -1,0 +1,106 @@
+"""What an analysis must provide, and the pieces that plans are built from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import reduce
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from panelforge.core.shards import Arrays, Output, Progress, Shard
+from panelforge.methods.streams import Stream
+from panelforge.tasks.context import Context
+from panelforge.tasks.spec import AnalysisSpec
+
+Spec = TypeVar("Spec", bound=AnalysisSpec)
+
+SHORTEST_SHARD = 2.0
+LONGEST_SHARD = 15.0
+_SHARDS_BEFORE_GROWING = 40
+_FAN_IN = 16
+
+
+class Analysis(ABC, Generic[Spec]):
+    """One analysis of one study.
+
+    A step is a method `step(self, inputs, progress, **params) -> Output`, pure in the spec, the
+    study and its arguments. The instance lives as long as the worker keeps the job, so it may
+    cache what follows from the spec and study alone. The last step emits `NAME/summary`, which
+    holds `headline` (sentences that give the answer) and `warnings` (reasons not to trust it).
+    """
+
+    def __init__(self, name: str, spec: Spec, context: Context) -> None:
+        self.name = name
+        self.spec = spec
+        self.context = context
+        self.stream = Stream(context.seed, (name,))
+
+    def resolve(self) -> Spec:
+        """The spec with every default filled in. Raises InputError for what could not run."""
+        return self.spec
+
+    @abstractmethod
+    def plan(self) -> Iterator[Shard]:
+        """Every shard, each after those that it needs. Workers take them in about this order."""
+
+    def shard(
+        self,
+        step: str,
+        *place: object,
+        needs: Sequence[str] = (),
+        seconds: float = 0.0,
+        **params: Any,
+    ) -> Shard:
+        """A call of the method `step`; `place` tells it from the other calls."""
+        key = "/".join(str(part) for part in (self.name, step, *place))
+        return Shard(key, f"{self.name}.{step}", params, tuple(needs), seconds)
+
+    def tree(
+        self, leaves: Iterable[Shard], step: str = "add", name: str = "sum"
+    ) -> Generator[Shard, None, list[str]]:
+        """Plan `leaves` with a merging `step` after every few, so that partial results never
+        pile up. Returns the few keys left to merge, in order: `keys = yield from self.tree(…)`.
+        """
+        levels: list[list[str]] = [[]]
+        for number, leaf in enumerate(leaves):
+            yield leaf
+            levels[0].append(leaf.key)
+            for height, level in enumerate(levels):
+                if len(level) < _FAN_IN:
+                    break
+                merge = self.shard(step, name, height, number, needs=level, seconds=0.05)
+                yield merge
+                level.clear()
+                if height + 1 == len(levels):
+                    levels.append([])
+                levels[height + 1].append(merge.key)
+        return [key for level in reversed(levels) for key in level]
+
+    def add(self, inputs: Sequence[Arrays], progress: Progress) -> Output:
+        """A merging step that sums arrays by name."""
+        return Output(summed(inputs))
+
+    def join(self, inputs: Sequence[Arrays], progress: Progress) -> Output:
+        """A merging step that lays arrays end to end, by name."""
+        return Output(joined(inputs))
+
+
+def summed(inputs: Sequence[Arrays]) -> Arrays:
+    return {name: reduce(np.add, (part[name] for part in inputs)) for name in inputs[0]}
+
+
+def joined(inputs: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([part[name] for part in inputs]) for name in inputs[0]}
+
+
+def shard_seconds(total_seconds: float) -> float:
+    """Short shards spread a small job over workers; long ones spare a big job's ledger."""
+    return min(max(total_seconds / _SHARDS_BEFORE_GROWING, SHORTEST_SHARD), LONGEST_SHARD)
+
+
+def batches(units: int, seconds_each: float) -> Iterator[range]:
+    """Cut units of work into even runs of about a shard's length."""
+    total = units * seconds_each
+    count = min(units, max(1, round(total / shard_seconds(total))))
+    for number in range(count):
+        yield range(units * number // count, units * (number + 1) // count)

@@ -1,0 +1,50 @@
+"""What all the analyses of a job start from, worked out once in each process."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from panelforge.core.errors import InputError
+from panelforge.formats.study import Study
+from panelforge.methods.design import Design
+from panelforge.methods.preprocess import Profiles, Recipe, transform_samples
+from panelforge.methods.scale import choose_transform
+from panelforge.tasks.spec import PreprocessSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    seed: int
+    study: Study
+    recipe: Recipe
+
+    @cached_property
+    def design(self) -> Design:
+        """Class codes are positions in `study.classes`."""
+        return Design.of(self.study.labels, self.study.groups, self.study.batches)
+
+    @cached_property
+    def positive(self) -> int | None:
+        """The positive class's code, when there are two classes."""
+        name = self.study.positive
+        return None if name is None else self.study.classes.index(name)
+
+    @cached_property
+    def profiles(self) -> Profiles:
+        return transform_samples(self.study.values, self.recipe)
+
+
+def resolve_preprocess(spec: PreprocessSpec, study: Study) -> PreprocessSpec:
+    """Settle the defaults that depend on what kind of values the study holds."""
+    if not study.spectra and (spec.baseline or spec.normalize or spec.peaks):
+        raise InputError(
+            "preprocess.baseline, normalize and peaks are for spectra: a folder of them, "
+            "or a matrix whose features are named by ascending m/z."
+        )
+    transform = spec.transform
+    if transform == "auto":
+        transform = "none" if study.spectra else choose_transform(study.values)
+    return spec.replace(
+        transform=transform,
+        baseline=study.spectra if spec.baseline is None else spec.baseline,
+        normalize=study.spectra if spec.normalize is None else spec.normalize,
+    )

@@ -1,0 +1,1 @@
+"""Claim a shard, keep its lease, compute, commit."""
