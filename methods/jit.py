@@ -20,3 +20,11 @@ def kernel(function: Function) -> Function:
     """Compile and cache. The GIL is released, or a long call would stop the lease's heartbeat."""
     compiler = njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     return cast(Function, compiler(function))
+
+
+def helper(function: Function) -> Function:
+    """A function for kernels alone. It is cached with its callers and compiles faster."""
+    compiler = njit(
+        no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=_FAST_MATH, error_model="numpy"
+    )
+    return cast(Function, compiler(function))

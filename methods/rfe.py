@@ -1,0 +1,88 @@
+"""Recursive feature elimination by linear SVMs.
+
+Each round drops the tenth of the remaining features with the smallest weights. The work is in
+the dual: the dropped features are subtracted from the Gram matrix, which is never built again
+unless rounding could show.
+"""
+
+import numpy as np
+
+from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.jit import kernel
+from panelforge.methods.svm import fit_machines
+
+_SHRINKAGE_BEFORE_REBUILD = 1e-3
+
+
+def rank_jointly(x: Floats, signs: Floats, c: float, smallest: int = 1) -> Ints:
+    """Features, best first, by Σw² over all the machines in `signs`.
+
+    Elimination stops once `smallest` or fewer remain; the first k are right for any larger k.
+    """
+    columns = _centred_columns(x)
+    return _eliminate(columns, columns.T @ columns, signs, c, smallest)
+
+
+def rank_per_machine(x: Floats, signs: Floats, c: float, smallest: int = 1) -> Ints:
+    """Machines × features: each machine's own ranking, best first."""
+    columns = _centred_columns(x)
+    gram = columns.T @ columns
+    rankings = []
+    for machine in signs:
+        members = np.flatnonzero(machine)
+        if len(members) in (0, len(machine)):
+            own, own_gram, own_signs = columns, gram.copy(), machine
+        else:
+            own, own_signs = columns.take(members, axis=1), machine[members]
+            own_gram = gram[np.ix_(members, members)]
+        rankings.append(_eliminate(own, own_gram, own_signs[None], c, smallest))
+    return np.array(rankings)
+
+
+def _centred_columns(x: Floats) -> Floats:
+    """Features × samples. Centring changes no weight and keeps the subtractions exact."""
+    return np.asarray(np.subtract(x.T, x.mean(axis=0)[:, None], order="C"))
+
+
+def _eliminate(columns: Floats, gram: Floats, signs: Floats, c: float, smallest: int) -> Ints:
+    ranking = np.empty(len(columns), dtype=np.int64)
+    remaining = np.arange(len(columns))
+    built_trace = np.trace(gram)
+    while len(remaining) > smallest:
+        coefficients, _ = fit_machines(gram, signs, c)
+        if len(signs) == 1:
+            importance = _squared_weights(columns, remaining, coefficients[0].copy())
+        else:
+            weights = columns[remaining] @ coefficients.T
+            importance = np.einsum("ij,ij->i", weights, weights)
+        dropping = _weakest(importance, max(1, len(remaining) // 10))
+        dropped = remaining[dropping]
+        ranking[len(remaining) - len(dropped) : len(remaining)] = dropped[::-1]
+        remaining = np.delete(remaining, dropping)
+        block = columns[dropped]
+        gram -= block.T @ block
+        if np.trace(gram) < _SHRINKAGE_BEFORE_REBUILD * built_trace:
+            block = columns[remaining]
+            gram = block.T @ block
+            built_trace = np.trace(gram)
+        if len(remaining) <= smallest:
+            remaining = remaining[np.argsort(-np.delete(importance, dropping), kind="stable")]
+    ranking[: len(remaining)] = remaining
+    return ranking
+
+
+def _weakest(importance: Floats, count: int) -> Ints:
+    """Positions of the `count` smallest, smallest first; of equals, the later goes first."""
+    candidates = np.flatnonzero(importance <= np.partition(importance, count - 1)[count - 1])[::-1]
+    return candidates[np.argsort(importance[candidates], kind="stable")[:count]]
+
+
+@kernel
+def _squared_weights(columns: Floats, features: Ints, coefficients: Floats) -> Floats:
+    squares = np.empty(len(features))
+    for position in range(len(features)):
+        column, weight = columns[features[position]], 0.0
+        for sample in range(len(coefficients)):
+            weight += column[sample] * coefficients[sample]
+        squares[position] = weight * weight
+    return squares

@@ -1,0 +1,71 @@
+"""Soft-margin SVMs on a Gram matrix, for every scheme that combines binary machines."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from panelforge.core.errors import InputError
+from panelforge.methods import svm_solver
+from panelforge.methods.arrays import Floats, Ints
+
+# The solver's memory grows with the square of the samples.
+MOST_SAMPLES = 10_000
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """linear: x·z. poly: (gamma x·z + 1)^degree. rbf: exp(−gamma |x − z|²)."""
+
+    name: Literal["linear", "poly", "rbf"] = "linear"
+    gamma: float | None = None
+    """None is 1 over the number of features, which suits standardised ones."""
+    degree: int = 3
+
+    def matrix(self, x: Floats, z: Floats) -> Floats:
+        """Rows of `x` against rows of `z`."""
+        products = x @ z.T
+        gamma = self.gamma or 1 / x.shape[1]
+        if self.name == "poly":
+            return (gamma * products + 1) ** self.degree
+        if self.name == "rbf":
+            distances = (x * x).sum(axis=1)[:, None] + (z * z).sum(axis=1) - 2 * products
+            return np.asarray(np.exp(-gamma * np.maximum(distances, 0)))
+        return products
+
+
+def pair_signs(labels: Ints, n_classes: int) -> Floats:
+    """A machine per pair of classes, in the order of `np.triu_indices`; the first class is +1."""
+    first, second = np.triu_indices(n_classes, 1)
+    return np.asarray((labels == first[:, None]) * 1.0 - (labels == second[:, None]))
+
+
+def rest_signs(labels: Ints, n_classes: int) -> Floats:
+    """A machine per class, which is +1 against all the rest."""
+    return np.where(labels == np.arange(n_classes)[:, None], 1.0, -1.0)
+
+
+def check_samples(samples: int) -> None:
+    if samples > MOST_SAMPLES:
+        raise InputError(f"SVMs take at most {MOST_SAMPLES:,} samples, not {samples:,}.")
+
+
+def fit_machines(gram: Floats, signs: Floats, c: float) -> tuple[Floats, Floats]:
+    """Coefficients (machines × samples) and intercepts: a decision is `gram @ coefficients.T +
+    intercepts`. A sign of 0 keeps a sample out of a machine. A machine that has only one class
+    decides ±1 for it everywhere, and one that has none decides 0.
+    """
+    machines, samples = signs.shape
+    check_samples(samples)
+    largest = int(np.count_nonzero(signs, axis=1).max())
+    out = np.zeros((machines, samples + 1))
+    svm_solver.solve(
+        np.ascontiguousarray(gram, dtype=np.float64),
+        np.ascontiguousarray(signs, dtype=np.float64),
+        float(c),
+        svm_solver.scratch(svm_solver.memory_needed(largest)),
+        np.empty(samples, dtype=np.int64),
+        np.zeros(svm_solver.TALLIES, dtype=np.int64),
+        out,
+    )
+    return out[:, :-1], out[:, -1]
