@@ -1,0 +1,206 @@
+"""Permutation tests of every feature: raw p, step-down maxT, pooled FDR and Golub's ranks."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from panelforge.methods import marker_kernels as kernels
+from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.design import Design
+from panelforge.methods.marker_kernels import Tally, Targets, Tiles
+from panelforge.methods.marker_statistics import Contrasts, Statistic, members_of
+from panelforge.methods.permutations import Labellings
+from panelforge.methods.streams import Stream
+
+Counts = Mapping[str, NDArray[Any]]
+
+RANKED_PERMUTATIONS = 1000
+_POOLED_STATISTICS = 30_000_000
+_FEWEST_POOLED = 200
+_SPARE_EVENTS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Significance:
+    """Arrays shaped like `marker_scores`."""
+
+    p: Floats
+    p_maxt: Floats
+    fdr: Floats
+
+
+@dataclass(frozen=True)
+class RankTest:
+    """Sides × ranks. A side is one class's markers, or for F all markers."""
+
+    classes: Ints
+    features: Ints
+    observed: Floats
+    levels: Floats
+    """The scores that 1%, 5% and 50% of permutations reach at the same rank, stacked."""
+    p: Floats
+
+
+class PermutationTest:
+    """Counts from `count` may be added up over any division of `range(self.units)`."""
+
+    def __init__(
+        self, contrasts: Contrasts, design: Design, stream: Stream, permutations: int, ranks: int
+    ) -> None:
+        self.contrasts = contrasts
+        self.labellings = Labellings.of(design)
+        self.stream = stream
+        self.exact = self.labellings.total <= permutations
+        self.units = min(self.labellings.total, permutations)
+        self.squares = contrasts.squares()
+        self.ranks = min(ranks, self.squares.shape[1])
+        self.n_ranked = min(self.units, RANKED_PERMUTATIONS) if ranks else 0
+        # Pooling gives a null statistic per hypothesis, so a share of the permutations is plenty.
+        enough = max(_FEWEST_POOLED, _POOLED_STATISTICS // self.squares.size, self.units // 10)
+        self.n_pooled = min(self.units, enough)
+        self._order = np.argsort(np.abs(self.squares), axis=None, kind="stable")
+        self._bars = _less_rounding(np.abs(self.squares).ravel()[self._order])
+
+    @cached_property
+    def _sides(self) -> Ints:
+        summed = self.contrasts.summed
+        if self.contrasts.statistic == "f":
+            return np.array([-1])
+        return np.array([summed[0], 1 - summed[0]]) if self.contrasts.single else summed
+
+    @cached_property
+    def _layout(self) -> tuple[Tiles, Targets]:
+        ranks = np.empty(self.squares.shape, dtype=np.int64)
+        ranks.flat[self._order] = np.arange(ranks.size)
+        features = np.argsort(ranks.min(axis=0), kind="stable")
+        tiles = self.contrasts.tiles(features)
+        n_tiles, _, width = tiles.values.shape
+        padded = np.full((len(ranks), n_tiles * width), -1)
+        padded[:, : len(features)] = ranks[:, features]
+        tiled = np.ascontiguousarray(padded.reshape(-1, n_tiles, width).transpose(1, 0, 2))
+        bars = kernels.aligned(tiled.shape)
+        bars[:] = self._bars[tiled]
+        return tiles, Targets(bars, tiled, tiled.min(axis=1))
+
+    def count(self, units: range, progress: Callable[[int], None] = lambda done: None) -> Counts:
+        """`raw` and `step_down` by rank, `pooled` by bin, and `best` for the ranked units."""
+        tiles, targets = self._layout
+        hits, moments = kernels.aligned(targets.bars.shape), kernels.scratch(tiles)
+        pooled = np.zeros(kernels.BINS, dtype=np.int64)
+        edges = np.zeros(len(self._bars) + 1, dtype=np.int64)
+        ranked = range(units.start, min(units.stop, self.n_ranked))
+        best = np.full((len(ranked), len(self._sides), self.ranks), -np.inf)
+        # A block's members should stay in the second-level cache.
+        size = int(np.clip((1 << 16) // len(self.contrasts.labels), 64, 1024))
+        room = size * targets.bars[0].size + _SPARE_EVENTS
+        places, squares = np.empty((room, 2), dtype=np.int64), np.empty(room)
+        for done in range(0, len(units), size):
+            progress(done)
+            block = units[done : done + size]
+            members = members_of(self._labels(block), self.contrasts.n_classes)
+            reach, n_pooled = np.full(len(block), -1.0), self.n_pooled - block.start
+            tally = Tally(hits, pooled, n_pooled, best[done : done + size], reach, places, squares)
+            tile, starts, ends = 0, [], []
+            while tile < len(tiles.values):
+                tile, found = kernels.scan(tiles, members, targets, tally, moments, tile)
+                offsets = places[:found, 0] * len(edges)
+                starts.append(offsets + places[:found, 1])
+                ends.append(offsets + np.searchsorted(self._bars, squares[:found]))
+            _add_union(np.concatenate(starts), np.concatenate(ends), edges)
+        raw = np.zeros(len(edges), dtype=np.int64)
+        raw[targets.ranks] = hits  # the padding's rank of −1 lands in the spare last place
+        counts = {"raw": raw[:-1], "step_down": edges.cumsum()[:-1], "pooled": pooled}
+        return counts | {"best": best}
+
+    def _labels(self, units: range) -> Ints:
+        if self.exact:
+            return self.labellings.enumerated(units)
+        return self.labellings.sampled(self.stream, units)
+
+    def _share(self, counts: NDArray[Any], units: int, observed: Any = 1) -> Floats:
+        """A sample of labellings counts the observed one too; a full enumeration holds it."""
+        if self.exact and units == self.units:
+            return np.asarray(counts / units)
+        return np.asarray((counts + observed) / (units + 1))
+
+    def significance(self, counts: Counts) -> Significance:
+        step_down = np.maximum.accumulate(counts["step_down"][::-1])[::-1]
+        at_least = len(self._bars) - np.searchsorted(
+            np.abs(self.squares).ravel()[self._order], self._bars
+        )
+        tails = _pooled_tails(counts["pooled"], self._bars)
+        false_share = self._share(tails, self.n_pooled, at_least) / at_least
+        return Significance(
+            p=self._unsorted(self._share(counts["raw"], self.units)),
+            p_maxt=self._unsorted(self._share(step_down, self.units)),
+            fdr=self._unsorted(np.minimum.accumulate(np.minimum(false_share, 1.0))),
+        )
+
+    def expected_beyond(self, sizes: Floats, counts: Counts) -> Floats:
+        """How many hypotheses reach each size of statistic under an average permutation."""
+        squares = sizes if self.contrasts.statistic == "f" else sizes**2
+        return _pooled_tails(counts["pooled"], squares) / self.n_pooled
+
+    def _unsorted(self, by_rank: Floats) -> Floats:
+        rows = np.empty(self.squares.shape)
+        rows.flat[self._order] = by_rank
+        return self.contrasts.per_class(rows, 1.0)
+
+    def rank_test(self, best: Floats) -> RankTest:
+        """Set the k-th best observed score against the k-th best of each permutation."""
+        squares = self.squares
+        if len(self._sides) > len(squares):
+            squares = np.vstack([squares, -squares])
+        features = np.argsort(-squares, axis=1, kind="stable")[:, : self.ranks]
+        observed = np.take_along_axis(squares, features, axis=1)
+        reached = (best > _less_rounding(observed)).sum(axis=0)
+        levels = np.quantile(best, [0.99, 0.95, 0.5], axis=0, method="higher")
+        sides, unsquare = np.argsort(self._sides), self.contrasts.from_squares
+        return RankTest(
+            classes=self._sides[sides],
+            features=features[sides],
+            observed=unsquare(observed[sides]),
+            levels=unsquare(levels[:, sides]),
+            p=self._share(reached, len(best))[sides],
+        )
+
+
+def max_t(
+    values: Floats, design: Design, statistic: Statistic, stream: Stream, permutations: int
+) -> Floats:
+    """Step-down maxT p-values, shaped like `marker_scores`."""
+    contrasts = Contrasts(values, design.labels, design.n_classes, statistic)
+    test = PermutationTest(contrasts, design, stream, permutations, ranks=0)
+    return test.significance(test.count(range(test.units))).p_maxt
+
+
+def _less_rounding(squares: Floats) -> Floats:
+    """Just below each squared statistic, so that a tie counts however it was rounded.
+
+    A huge statistic is a ratio to a tiny difference, and has lost digits in proportion.
+    """
+    size = np.abs(squares)
+    return np.asarray(squares - 1e-18 - 1e-10 * (size**0.5 + size) - 1e-13 * size**2)
+
+
+def _pooled_tails(pooled: Ints, squares: Floats) -> Ints:
+    """Null statistics in each square's bin or beyond, which errs on the side of too many."""
+    bits = (np.maximum(squares, 0.0) + kernels.BIN_OFFSET).view(np.int64)
+    return pooled[::-1].cumsum()[::-1][(bits >> kernels.BIN_SHIFT) - kernels.FIRST_BIN]
+
+
+def _add_union(starts: Ints, ends: Ints, edges: Ints) -> None:
+    """Mark where the union of half-open runs opens and closes; runs are offset by labelling.
+
+    A null statistic counts against its own hypothesis and each stronger one that it reaches.
+    """
+    kept = np.flatnonzero(ends > starts)
+    kept = kept[np.argsort(starts[kept])]
+    starts, ends = starts[kept], np.maximum.accumulate(ends[kept])
+    np.maximum(starts[1:], ends[:-1], out=starts[1:])
+    np.add.at(edges, starts % len(edges), 1)
+    np.add.at(edges, ends % len(edges), -1)

@@ -1,0 +1,1 @@
+"""Which features differ between classes, by permutation test."""

@@ -1,0 +1,28 @@
+"""The study as the analyses that hold nothing out see it: filtered once, on all samples."""
+
+import numpy as np
+
+from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.preprocess import Scaling, learn_scaling
+from panelforge.tasks.context import Context
+
+
+def scaling_of_all(context: Context) -> Scaling:
+    """Reads no labels, so a permutation test need not repeat it."""
+    return learn_scaling(context.profiles, np.arange(len(context.study.samples)))
+
+
+def transformed(context: Context, features: Ints) -> Floats:
+    """Samples × these features, transformed but neither imputed nor standardised."""
+    profiles = context.profiles
+    values = np.take(profiles.values, features, axis=1)
+    return np.maximum(values, profiles.lowest.min(), out=values)
+
+
+def count_kept(context: Context) -> int:
+    """How many features pass the filters. Raises InputError when none does."""
+    recipe = context.recipe
+    if recipe.peaks or recipe.min_fold is not None or recipe.min_range is not None:
+        return len(scaling_of_all(context).features)
+    measured = len(context.study.features)
+    return min(measured, recipe.top_variance or measured)
