@@ -59,6 +59,12 @@ class Design:
     def grouped(self) -> bool:
         return self.n_groups < len(self)
 
+    @cached_property
+    def mates(self) -> tuple[Ints, Ints]:
+        """Samples in order of group, and where each group starts; the last entry is the end."""
+        starts = np.concatenate([[0], np.cumsum(np.bincount(self.groups))])
+        return np.argsort(self.groups, kind="stable"), starts
+
     def classes_by(self, codes: Ints) -> Ints:
         """Sample counts with a row per code, such as per batch, and a column per class."""
         counts = np.zeros((codes.max() + 1, self.n_classes), dtype=np.int64)

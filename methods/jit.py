@@ -23,8 +23,14 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """A function for kernels alone. It is cached with its callers and compiles faster."""
+    """A function for kernels alone, cached with its callers. It cannot make an array, and in
+    return counts no references to those that it is given.
+    """
     compiler = njit(
-        no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=_FAST_MATH, error_model="numpy"
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        _nrt=False,
+        fastmath=_FAST_MATH,
+        error_model="numpy",
     )
     return cast(Function, compiler(function))

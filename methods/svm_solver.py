@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.arrays import Bools, Floats, Ints
+from panelforge.methods.design import Design
 from panelforge.methods.jit import helper, kernel
 from panelforge.methods.simd import (
     LANES,
@@ -39,8 +40,6 @@ TALLIES = 6
 _UNFITTED, _NOBODY = -2, -1
 # Slots of Machine.scalars.
 _COST, _SCALE, _CENTRING = range(3)
-
-LINEAR, POLYNOMIAL, RADIAL = range(3)
 
 
 class Machine(NamedTuple):
@@ -421,6 +420,146 @@ def solve(
         for sample in range(size):
             out[machine, members[sample]] = _coefficient(m, sample) * m.scalars[_SCALE]
         out[machine, samples] = m.value[size] + m.scalars[_CENTRING]
+
+
+class Tournament(NamedTuple):
+    """The all-pairs machines of one set of samples, as flat arrays."""
+
+    n_classes: int
+    labels: Ints
+    groups: Ints
+    mates: Ints
+    """Group g's samples are `mates[mate_starts[g] : mate_starts[g + 1]]`."""
+    mate_starts: Ints
+    absent: Bools
+    """Groups × classes: the class has no sample outside the group."""
+    machine_of: Ints
+    """Classes × classes."""
+    members: Ints
+    member_starts: Ints
+    position: Ints
+    """Samples × classes: the sample's place in its class's machine against that class."""
+    memory: Floats
+    memory_starts: Ints
+    tallies: Ints
+    votes: Ints
+    order: Ints
+    """Samples, those most recently wrong first, so that a poor panel is found out early."""
+
+
+@helper
+def _held_out_decision(t: Tournament, gram: Any, cost: float, sample: int, a: int, b: int) -> float:
+    """The decision on `sample` of machine a < b, fitted without the sample's group."""
+    number, group, samples = t.machine_of[a, b], t.groups[sample], len(t.labels)
+    members = pointer(t.members, t.member_starts[number])
+    size = t.member_starts[number + 1] - t.member_starts[number]
+    m = _machine(
+        size, pointer(t.memory, t.memory_starts[number]), pointer(t.tallies, number * TALLIES)
+    )
+    if m.tally[_HELD_OUT] == _UNFITTED:
+        for place in range(size):
+            m.sign[place] = 1.0 if t.labels[members[place]] == a else -1.0
+        _fit(m, gram, samples, members, cost)
+        _tidy(m, 5)
+        _copy(m.saved, m.value, _STATE_ROWS * m.width)
+        m.tally[_KEPT], m.tally[_SAVED_FREE] = m.tally[_LAST], m.tally[_FREE]
+        m.tally[_HELD_OUT] = _NOBODY
+    if m.tally[_HELD_OUT] != group:
+        if m.tally[_HELD_OUT] != _NOBODY:
+            _copy(m.value, m.saved, _STATE_ROWS * m.width)
+            m.tally[_FIRST], m.tally[_LAST] = 0, m.tally[_KEPT]
+            m.tally[_FREE] = m.tally[_SAVED_FREE]
+        for index in range(t.mate_starts[group], t.mate_starts[group + 1]):
+            mate = t.mates[index]
+            if t.labels[mate] == a or t.labels[mate] == b:
+                _leave_out(m, t.position[mate, a + b - t.labels[mate]])
+        _optimise(m)
+        m.tally[_HELD_OUT] = group
+    if t.labels[sample] == a or t.labels[sample] == b:
+        place = t.position[sample, a + b - t.labels[sample]]
+        return float(m.sign[place] - m.value[place] + m.scalars[_CENTRING])
+    total = 0.0
+    for place in range(size):
+        total += _coefficient(m, place) * gram[sample * samples + members[place]]
+    return float(total * m.scalars[_SCALE] + m.value[size] + m.scalars[_CENTRING])
+
+
+@helper
+def _held_out_call(t: Tournament, gram: Any, cost: float, sample: int) -> int:
+    """The class that wins the vote; of equals, the first."""
+    own, group = t.labels[sample], t.groups[sample]
+    rivals = -1
+    for code in range(t.n_classes):
+        t.votes[code] = -1 if t.absent[group, code] else 0
+        rivals += t.votes[code] + 1
+    for own_duels in (True, False):
+        for a in range(t.n_classes):
+            for b in range(a + 1, t.n_classes):
+                if (a == own or b == own) == own_duels and t.votes[a] >= 0 and t.votes[b] >= 0:
+                    decision = _held_out_decision(t, gram, cost, sample, a, b)
+                    t.votes[a if decision > 0 else b] += 1
+        if t.votes[own] == rivals:  # unbeaten, so the other duels cannot matter
+            return int(own)
+    winner = 0
+    for code in range(t.n_classes):
+        if t.votes[code] > t.votes[winner]:
+            winner = code
+    return winner
+
+
+@kernel
+def leave_one_out(t: Tournament, grams: Floats, cost: float, allowed: Floats, calls: Ints) -> None:
+    """For each Gram matrix, each sample's call with its group left out.
+
+    A matrix is abandoned once it has more errors than `allowed`; the rest of its row is then
+    left as it was.
+    """
+    for child in range(len(grams)):
+        for number in range(len(t.member_starts) - 1):
+            t.tallies[number * TALLIES + _HELD_OUT] = _UNFITTED
+        gram, errors = pointer(grams, child * len(t.labels) ** 2), 0
+        for rank in range(len(t.order)):
+            if errors > allowed[child]:
+                break
+            sample = t.order[rank]
+            calls[child, sample] = _held_out_call(t, gram, cost, sample)
+            if calls[child, sample] != t.labels[sample]:
+                errors += 1
+                for earlier in range(rank, 0, -1):
+                    t.order[earlier] = t.order[earlier - 1]
+                t.order[0] = sample
+
+
+def tournament(design: Design) -> Tournament:
+    labels, classes = design.labels, design.n_classes
+    first, second = np.triu_indices(classes, 1)
+    machine_of = np.zeros((classes, classes), dtype=np.int64)
+    machine_of[first, second] = np.arange(len(first))
+    position = np.zeros((len(labels), classes), dtype=np.int64)
+    members = []
+    for a, b in zip(first, second, strict=True):
+        rows = np.flatnonzero((labels == a) | (labels == b))
+        position[rows, a + b - labels[rows]] = np.arange(len(rows))
+        members.append(rows)
+    memory_starts = np.cumsum([0] + [memory_needed(len(rows)) for rows in members])
+    mates, mate_starts = design.mates
+    return Tournament(
+        classes,
+        labels,
+        design.groups,
+        mates,
+        mate_starts,
+        design.classes_by(design.groups) == design.class_sizes,
+        machine_of,
+        np.concatenate(members),
+        np.cumsum([0] + [len(rows) for rows in members]),
+        position,
+        scratch(memory_starts[-1]),
+        memory_starts,
+        np.zeros(len(members) * TALLIES, dtype=np.int64),
+        np.zeros(classes, dtype=np.int64),
+        mates.copy(),
+    )
 
 
 def scratch(length: int) -> Floats:
