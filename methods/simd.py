@@ -31,7 +31,7 @@ Vector = _VectorType()
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
 
 
-def _primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
+def primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
     """Make `emit(builder, *arguments)` callable from kernels, as `name(*arguments)`."""
 
     def register(emit: Callable[..., Any]) -> Any:
@@ -75,40 +75,40 @@ def _positions(builder: Any, offset: Any) -> Any:
     return builder.add(_repeat(builder, offset), _WORDS(list(range(LANES))))
 
 
-@_primitive(Vector)
+@primitive(Vector)
 def load(builder: Any, start: Any, offset: Any) -> Any:
     return builder.load(_vector_at(builder, start, offset), align=8)
 
 
-@_primitive(types.none)
+@primitive(types.none)
 def store(builder: Any, start: Any, offset: Any, vector: Any) -> None:
     builder.store(vector, _vector_at(builder, start, offset), align=8)
 
 
-@_primitive(Vector)
+@primitive(Vector)
 def splat(builder: Any, scalar: Any) -> Any:
     """A float in every lane."""
     return _repeat(builder, scalar)
 
 
-@_primitive(Vector)
+@primitive(Vector)
 def put(builder: Any, vector: Any, lane: Any, scalar: Any) -> Any:
     """The vector with one lane replaced, or unchanged when it has no such lane."""
     chosen = builder.icmp_signed("==", _repeat(builder, lane), _WORDS(list(range(LANES))))
     return builder.select(chosen, _repeat(builder, scalar), vector)
 
 
-@_primitive(Vector)
+@primitive(Vector)
 def larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-@_primitive(Vector)
+@primitive(Vector)
 def where_positive(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", test, _DOUBLES(None)), then, otherwise)
 
 
-@_primitive(Vector)
+@primitive(Vector)
 def tagged(builder: Any, vector: Any, offset: Any) -> Any:
     """Each finite lane with its position, `offset + lane`, written over its last 16 bits.
 
@@ -118,12 +118,12 @@ def tagged(builder: Any, vector: Any, offset: Any) -> Any:
     return builder.bitcast(builder.or_(words, _positions(builder, offset)), _DOUBLES)
 
 
-@_primitive(types.int64)
+@primitive(types.int64)
 def tag_of(builder: Any, scalar: Any) -> Any:
     return builder.and_(builder.bitcast(scalar, ir.IntType(64)), ir.IntType(64)(_POSITION_BITS))
 
 
-@_primitive(types.float64)
+@primitive(types.float64)
 def largest(builder: Any, vector: Any) -> Any:
     """The largest lane; none may be NaN."""
     kind = ir.FunctionType(ir.DoubleType(), [_DOUBLES])
