@@ -20,25 +20,29 @@ from panelforge.methods.simd_masks import first_lane, lanes_above, root, where_k
 
 # Inlined by LLVM, so that vectors stay in registers and arrays are not counted in and out.
 step: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(
-    forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
+    forceinline=True,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+    _nrt=False,
+    error_model="numpy",
 )
 
 T, PAIRED, WILCOXON, F, WELCH, S2N = range(6)
 
 # Features in a tile: as many as leave their sums in registers.
 WIDE, NARROW = 4 * LANES, 2 * LANES
-# A class's scratch space holds its sums, then its sums of squares, then its counts.
-_SQUARES, _COUNTS, _MOMENTS = WIDE, 2 * WIDE, 3 * WIDE
+# Where things lie in a class's scratch space, which starts with its sums.
+_SQUARES, _COUNTS, _TOP, _BOTTOM, _SPARE, _SPACE = range(WIDE, 7 * WIDE, WIDE)
 
 LARGEST = 1e6
 """Stands for infinity, where the classes differ and nothing varies within them."""
 _ROUNDING = 1e-13
 _SD_FLOOR = 0.2
 
-# The pooled null's histogram has 512 bins an octave: the leading bits of statistic² + offset.
-BIN_OFFSET, BIN_SHIFT = 2.0**-10, 43
+# The pooled null's histogram has 256 bins an octave: the leading bits of statistic² + offset.
+BIN_OFFSET, BIN_SHIFT = 2.0**-10, 44
 FIRST_BIN = int(np.float64(BIN_OFFSET).view(np.int64)) >> BIN_SHIFT
-BINS = 51 * 512
+BINS = 51 * 256
 
 
 class Tiles(NamedTuple):
@@ -127,9 +131,9 @@ def _add_classes(tiles: Tiles, tile: int, members: Members, labelling: int, out:
         count = members.starts[labelling, tiles.classes[place] + 1] - start
         rows = pointer(members.rows, labelling * n_samples + start)
         if width == WIDE:
-            _add_values(values, rows, count, pointer(out, place * _MOMENTS))
+            _add_values(values, rows, count, pointer(out, place * _SPACE))
         else:
-            _add_moments(values, rows, count, tiles.gaps, pointer(out, place * _MOMENTS))
+            _add_moments(values, rows, count, tiles.gaps, pointer(out, place * _SPACE))
 
 
 @step
@@ -172,64 +176,142 @@ def _from_all_classes(n_classes: int, moments: Any, n: Any) -> Any:
     zero, one = splat(0.0), splat(1.0)
     between = present = zero
     for place in range(n_classes):
-        s, count = load(moments, place * _MOMENTS), load(moments, place * _MOMENTS + _COUNTS)
+        s, count = load(moments, place * _SPACE), load(moments, place * _SPACE + _COUNTS)
         between = between + s * s / larger(count, one)
         present = present + where_positive(count, one, zero)
     return present - one, between * (n - present), (one - between) * (present - one)
 
 
 @step
-def _fraction(tiles: Tiles, feature: int, moments: Any) -> Any:
-    """The squared statistic (F itself) of `LANES` features as top and bottom; 0 if undefined."""
-    n = load(pointer(tiles.sizes, 0), feature)
-    if tiles.kind < F:
-        defined, top, bottom = _from_sums(tiles.kind, moments, n)
-    elif tiles.kind == F:
-        defined, top, bottom = _from_all_classes(len(tiles.classes), moments, n)
-    else:
-        centre = load(pointer(tiles.centres, 0), feature)
-        defined, top, bottom = _from_squares(tiles.kind, tiles.floored, moments, n, centre)
+def _put_fraction(out: Any, fraction: Any) -> None:
+    defined, top, bottom = fraction
     top = where_positive(defined, top, splat(0.0))
-    return top, larger(bottom, top * splat(LARGEST**-2) + splat(1e-100))
+    store(out, _TOP, top)
+    store(out, _BOTTOM, larger(bottom, top * splat(LARGEST**-2) + splat(1e-100)))
 
 
 @step
-def _signed(square: Any, sums: Any) -> Any:
-    return where_positive(sums, square, splat(0.0) - square)
+def _evaluate(tiles: Tiles, tile: int, members: Members, labelling: int, space: Any) -> None:
+    """Put each contrast's squared statistics (F itself) in `space`; 0 where undefined."""
+    _add_classes(tiles, tile, members, labelling, space)
+    kind, width, end = tiles.kind, tiles.values.shape[2], len(tiles.classes) * _SPACE
+    for lane in range(0, width, LANES):
+        n = load(pointer(tiles.sizes, tile * width), lane)
+        if kind < F:
+            for at in range(lane, end, _SPACE):
+                _put_fraction(pointer(space, at), _from_sums(kind, pointer(space, at), n))
+        elif kind == F:
+            first = pointer(space, lane)
+            _put_fraction(first, _from_all_classes(len(tiles.classes), first, n))
+        else:
+            centre = load(pointer(tiles.centres, tile * width), lane)
+            for at in range(lane, end, _SPACE):
+                cell = pointer(space, at)
+                _put_fraction(cell, _from_squares(kind, tiles.floored, cell, n, centre))
+
+
+@step
+def _signed_top(kind: int, cell: Any) -> Any:
+    top = load(cell, _TOP)
+    return top if kind == F else where_positive(load(cell, 0), top, splat(0.0) - top)
 
 
 @kernel
-def score(tiles: Tiles, members: Members, moments: Floats, out: Floats) -> None:
+def score(tiles: Tiles, members: Members, space: Floats, out: Floats) -> None:
     """Fill `out`, tiles × contrasts × width, with the first labelling's signed squares."""
     n_tiles, n_contrasts, width = out.shape
     for tile in range(n_tiles):
-        _add_classes(tiles, tile, members, 0, pointer(moments, 0))
+        _evaluate(tiles, tile, members, 0, pointer(space, 0))
         for contrast in range(n_contrasts):
             for lane in range(0, width, LANES):
-                sums = pointer(moments, contrast * _MOMENTS + lane)
-                top, bottom = _fraction(tiles, tile * width + lane, sums)
-                square = top / bottom if tiles.kind == F else _signed(top / bottom, load(sums, 0))
+                cell = pointer(space, contrast * _SPACE + lane)
+                square = _signed_top(tiles.kind, cell) / load(cell, _BOTTOM)
                 store(pointer(out, (tile * n_contrasts + contrast) * width), lane, square)
 
 
 @step
-def _keep_best(best: Any, ranks: int, top: Any, bottom: Any, live: int, spare: Any) -> None:
-    lanes = lanes_above(top, splat(best[ranks - 1]) * bottom) & live
-    if lanes:
-        store(spare, 0, top / bottom)
-    while lanes:
-        square, place = spare[first_lane(lanes)], ranks - 1
-        lanes &= lanes - 1
-        if square > best[place]:
-            while place and square > best[place - 1]:
-                best[place] = best[place - 1]
-                place -= 1
-            best[place] = square
+def _count_hits(targets: Targets, hits: Floats, tile: int, reach: float, space: Any) -> bool:
+    """Count the squares that exceed their bars, and say whether any exceeds `reach`."""
+    _, n_contrasts, width = hits.shape
+    at, beyond = tile * n_contrasts * width, 0
+    for contrast in range(n_contrasts):
+        for lane in range(0, width, LANES):
+            cell = pointer(space, contrast * _SPACE + lane)
+            top, bottom, count = load(cell, _TOP), load(cell, _BOTTOM), load(pointer(hits, at), 0)
+            margin = top - load(pointer(targets.bars, at), 0) * bottom
+            store(pointer(hits, at), 0, where_positive(margin, count + splat(1.0), count))
+            beyond |= lanes_above(top, splat(reach) * bottom)
+            at += LANES
+    return beyond != 0
+
+
+@step
+def _record(
+    targets: Targets, tally: Tally, tile: int, labelling: int, space: Any, events: int
+) -> int:
+    """Add the squares that no weaker hypothesis has outdone to the events; return their number."""
+    _, n_contrasts, width = targets.ranks.shape
+    reach, reach_rank = tally.reach[labelling], -1
+    for contrast in range(n_contrasts):
+        cell = pointer(space, contrast * _SPACE)
+        for lane in range(width):
+            rank = targets.ranks[tile, contrast, lane]
+            top, bottom = cell[_TOP + lane], cell[_BOTTOM + lane]
+            bound = tally.reach[labelling] if rank < reach_rank else reach
+            if top > bound * bottom and rank >= 0:
+                tally.event_places[events, 0] = labelling
+                tally.event_places[events, 1] = rank
+                tally.event_squares[events] = top / bottom
+                events += 1
+                if top > reach * bottom and rank == targets.weakest[tile, lane]:
+                    reach, reach_rank = top / bottom, rank
+    tally.reach[labelling] = reach
+    return events
+
+
+@step
+def _pool(pooled: Ints, n_contrasts: int, width: int, space: Any, bits: Any) -> None:
+    """`bits` is `space` read as integers."""
+    for start in range(0, n_contrasts * _SPACE, _SPACE):
+        for at in range(start, start + width, LANES):
+            square = load(space, at + _TOP) / load(space, at + _BOTTOM)
+            store(space, at + _SPARE, square + splat(BIN_OFFSET))
+    bins = pointer(pooled, -FIRST_BIN)
+    for start in range(_SPARE, n_contrasts * _SPACE, _SPACE):
+        for at in range(start, start + width):
+            bins[bits[at] >> BIN_SHIFT] += 1
+
+
+@step
+def _keep_best(tiles: Tiles, tile: int, best: Floats, labelling: int, space: Any) -> None:
+    """Insert each side's highest signed squares. Two classes are the two signs of one contrast."""
+    _, n_sides, n_ranks = best.shape
+    width = tiles.values.shape[2]
+    live = (1 << min(tiles.n_features - tile * width, width)) - 1
+    for side in range(n_sides):
+        kept = pointer(best, (labelling * n_sides + side) * n_ranks)
+        mirrored = side == len(tiles.classes)
+        cell, sign = pointer(space, 0 if mirrored else side * _SPACE), 1.0 - 2.0 * mirrored
+        lanes = 0
+        for lane in range(0, width, LANES):
+            top = _signed_top(tiles.kind, pointer(cell, lane)) * splat(sign)
+            store(cell, _SPARE + lane, top)
+            lanes |= lanes_above(top, splat(kept[n_ranks - 1]) * load(cell, _BOTTOM + lane)) << lane
+        lanes &= live
+        while lanes:
+            lane, place = first_lane(lanes), n_ranks - 1
+            lanes &= lanes - 1
+            square = cell[_SPARE + lane] / cell[_BOTTOM + lane]
+            if square > kept[place]:
+                while place and square > kept[place - 1]:
+                    kept[place] = kept[place - 1]
+                    place -= 1
+                kept[place] = square
 
 
 @kernel
 def scan(
-    tiles: Tiles, members: Members, targets: Targets, tally: Tally, moments: Floats, first: int
+    tiles: Tiles, members: Members, targets: Targets, tally: Tally, scratch: Floats, first: int
 ) -> tuple[int, int]:
     """Tally a block of labellings from tile `first` on, until the events might not fit.
 
@@ -237,63 +319,25 @@ def scan(
     maxT once a weaker hypothesis has had a larger one, which leaves a few dozen per labelling.
     """
     n_tiles, n_contrasts, width = targets.bars.shape
-    n_ranked, n_sides, n_ranks = tally.best.shape
     block, events = len(members.rows), 0
-    spare = pointer(moments, len(tiles.classes) * _MOMENTS)
-    spare_bits = moments[len(tiles.classes) * _MOMENTS :].view(np.int64)
+    space, bits = pointer(scratch, 0), pointer(scratch.view(np.int64), 0)
     for tile in range(first, n_tiles):
         if events + block * n_contrasts * width > len(tally.event_squares):
             return tile, events
-        live_in_tile = (1 << min(tiles.n_features - tile * width, width)) - 1
         for labelling in range(block):
-            _add_classes(tiles, tile, members, labelling, pointer(moments, 0))
-            reach, reach_rank = tally.reach[labelling], -1
-            gate = splat(reach)
-            for cell in range(n_contrasts * width // LANES):
-                contrast = cell >> (2 if width == WIDE else 1)
-                lane = cell * LANES - contrast * width
-                at = tile * n_contrasts * width + cell * LANES
-                sums, live = pointer(moments, contrast * _MOMENTS + lane), live_in_tile >> lane
-                top, bottom = _fraction(tiles, tile * width + lane, sums)
-
-                hits, margin = pointer(tally.hits, at), load(pointer(targets.bars, at), 0) * bottom
-                count = load(hits, 0)
-                store(hits, 0, where_positive(top - margin, count + splat(1.0), count))
-
-                lanes = lanes_above(top, gate * bottom) & live
-                if lanes:
-                    store(spare, 0, top / bottom)
-                while lanes:
-                    found = first_lane(lanes)
-                    lanes &= lanes - 1
-                    square, rank = spare[found], targets.ranks[tile, contrast, lane + found]
-                    if square > reach or rank < reach_rank:
-                        tally.event_places[events, 0] = labelling
-                        tally.event_places[events, 1] = rank
-                        tally.event_squares[events] = square
-                        events += 1
-                        if square > reach and rank == targets.weakest[tile, lane + found]:
-                            reach, reach_rank = square, rank
-
-                if labelling < tally.n_pooled:
-                    store(spare, 0, top / bottom + splat(BIN_OFFSET))
-                    for found in range(LANES):
-                        tally.pooled[np.uint64((spare_bits[found] >> BIN_SHIFT) - FIRST_BIN)] += 1
-
-                if labelling < n_ranked:
-                    best = pointer(tally.best, (labelling * n_sides + contrast) * n_ranks)
-                    rising = top if tiles.kind == F else _signed(top, load(sums, 0))
-                    _keep_best(best, n_ranks, rising, bottom, live, spare)
-                    if n_sides > n_contrasts:
-                        falling = splat(0.0) - rising
-                        _keep_best(pointer(best, n_ranks), n_ranks, falling, bottom, live, spare)
-            tally.reach[labelling] = reach
+            _evaluate(tiles, tile, members, labelling, space)
+            if _count_hits(targets, tally.hits, tile, tally.reach[labelling], space):
+                events = _record(targets, tally, tile, labelling, space, events)
+            if labelling < tally.n_pooled:
+                _pool(tally.pooled, n_contrasts, width, space, bits)
+            if labelling < len(tally.best):
+                _keep_best(tiles, tile, tally.best, labelling, space)
     return n_tiles, events
 
 
 def scratch(tiles: Tiles) -> Floats:
-    """The `moments` that `score` and `scan` work in."""
-    return aligned((len(tiles.classes) * _MOMENTS + LANES,))
+    """The space that `score` and `scan` work in."""
+    return aligned((len(tiles.classes), _SPACE))
 
 
 def aligned(shape: tuple[int, ...]) -> Floats:

@@ -60,7 +60,7 @@ class PermutationTest:
         self.ranks = min(ranks, self.squares.shape[1])
         self.n_ranked = min(self.units, RANKED_PERMUTATIONS) if ranks else 0
         # Pooling gives a null statistic per hypothesis, so a share of the permutations is plenty.
-        enough = max(_FEWEST_POOLED, _POOLED_STATISTICS // self.squares.size, self.units // 10)
+        enough = max(_FEWEST_POOLED, _POOLED_STATISTICS // self.squares.size, self.units // 20)
         self.n_pooled = min(self.units, enough)
         self._order = np.argsort(np.abs(self.squares), axis=None, kind="stable")
         self._bars = _less_rounding(np.abs(self.squares).ravel()[self._order])
