@@ -1,0 +1,54 @@
+"""The flags that several commands share. `Settings.load` reads the environment behind them."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+_SETTINGS = "Settings"
+RESULTS = Path("results")
+
+JobFile = Annotated[Path, Argument(metavar="JOB.toml", help="The job file.")]
+JobId = Annotated[str, Argument(metavar="ID", help="The job's id, or the start of it.")]
+Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder for the results.")]
+Workers = Annotated[
+    int | None, Option("--workers", metavar="N", help="Local cores to use. Default: all.")
+]
+Fresh = Annotated[
+    bool, Option("--fresh", help="Compute again, even if the store holds this job's results.")
+]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Check the job and estimate its cost, but run nothing.")
+]
+Priority = Annotated[int | None, Option("--priority", help="From -100 to 100; higher runs first.")]
+Queue = Annotated[
+    str | None, Option("--queue", metavar="NAME", help="The pool of workers to run on.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+Store = Annotated[
+    str | None,
+    Option(
+        "--store",
+        metavar="URL",
+        help="The SQL store (PANELFORGE_STORE). Default: SQLite, under .panelforge/.",
+        rich_help_panel=_SETTINGS,
+    ),
+]
+Broker = Annotated[
+    str | None,
+    Option(
+        "--broker",
+        metavar="URL",
+        help="The cluster's Redis (PANELFORGE_BROKER). Default: none, so local workers.",
+        rich_help_panel=_SETTINGS,
+    ),
+]
+Lease = Annotated[
+    float | None,
+    Option(
+        "--lease-seconds",
+        metavar="SECONDS",
+        help="How long a silent worker keeps its shard (PANELFORGE_LEASE_SECONDS). Default: 30.",
+        rich_help_panel=_SETTINGS,
+    ),
+]

@@ -1,0 +1,82 @@
+"""The commands that look after recorded jobs: jobs, status, cancel, resume and delete."""
+
+import json
+from dataclasses import asdict
+
+from panelforge.client import flags, runs
+from panelforge.client.terminal import duration, note, say
+from panelforge.core.errors import listing
+from panelforge.scheduler.settings import Settings
+
+_RUNNING_SHOWN = 10
+
+
+def jobs(as_json: flags.Json = False, store: flags.Store = None) -> None:
+    """List the store's jobs, oldest first."""
+    found = runs.statuses(Settings.load(store=store))
+    if as_json:
+        say(json.dumps([asdict(job) for job in found], indent=2))
+    elif not found:
+        note("The store holds no jobs.")
+    else:
+        rows = [("ID", "STATE", "DONE", "SUBMITTED", "QUEUE", "PRIORITY", "ANALYSES")]
+        for job in found:
+            done, priority = f"{int(job.progress * 100)}%", str(job.priority)
+            rows.append((job.id, job.state, done, job.submitted, job.queue, priority, job.analyses))
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            say("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def status(job: flags.JobId, as_json: flags.Json = False, store: flags.Store = None) -> None:
+    """Show a job's progress, time remaining, workers and failures."""
+    found = runs.status(job, Settings.load(store=store))
+    if as_json:
+        say(json.dumps(asdict(found), indent=2))
+        return
+    from panelforge.client.progress import describe_progress
+
+    say(f"Job {found.id} ({found.analyses}): {found.state}")
+    say(f"Progress:  {describe_progress(found)}")
+    say(f"Submitted: {found.submitted}, to queue {found.queue} at priority {found.priority}")
+    if found.shards_done:
+        say(f"Computed:  {duration(found.core_seconds)} of one core")
+    if found.workers:
+        slots = sum(worker["slots"] for worker in found.workers)
+        say(f"Workers:   {listing(worker['name'] for worker in found.workers)}; {slots:,} slot(s)")
+    for shard in found.running[:_RUNNING_SHOWN]:
+        say(f"Running:   {shard['shard']} on {shard['worker']}  {shard['progress'] or ''}".rstrip())
+    if len(found.running) > _RUNNING_SHOWN:
+        say(f"           and {len(found.running) - _RUNNING_SHOWN:,} more")
+    for failure in found.failures:
+        say(f"Lost try:  {failure['shard']} on {failure['worker']}: {failure['cause']}")
+    if found.stalled:
+        say(f"{found.stalled} With no broker set, `panelforge wait {found.id}` runs it here.")
+    if found.error:
+        say(f"Error:     {found.error}")
+
+
+def cancel(job: flags.JobId, store: flags.Store = None) -> None:
+    """Stop a job. Its finished shards are kept for `resume`."""
+    found = runs.cancel(job, Settings.load(store=store))
+    if found.state == "cancelled":
+        note(f"Job {found.id} is cancelled; `panelforge resume {found.id}` reopens it.")
+    else:
+        note(f"Job {found.id} had already ended: {found.state}.")
+
+
+def resume(job: flags.JobId, store: flags.Store = None) -> None:
+    """Reopen a failed or cancelled job, keeping its finished shards."""
+    found = runs.resume(job, Settings.load(store=store))
+    if found.ended:
+        note(f"Job {found.id} is {found.state}.")
+    else:
+        note(
+            f"Job {found.id} is open, with {found.shards_done:,} of {found.shards:,} shards done. "
+            f"A cluster takes it up by itself; `panelforge wait {found.id}` sees it to its end."
+        )
+
+
+def delete(job: flags.JobId, store: flags.Store = None) -> None:
+    """Remove a job and its results from the store. Exported files stay."""
+    note(f"Deleted job {runs.delete(job, Settings.load(store=store))}.")

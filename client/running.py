@@ -1,0 +1,143 @@
+"""The commands that take a job to its results: run, demo, submit, wait and export."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from panelforge.client import flags, runs
+from panelforge.client.export import check_folder
+from panelforge.client.export import export as write_files
+from panelforge.client.terminal import duration, note, say
+from panelforge.scheduler.settings import Settings
+
+if TYPE_CHECKING:
+    from panelforge.core.results import JobResults
+    from panelforge.formats.spec import DataSpec
+    from panelforge.formats.study import Study
+    from panelforge.tasks.spec import JobSpec
+
+_DEMO = Path(__file__).parent / "nci60" / "demo.toml"
+
+
+def run(
+    job_file: flags.JobFile,
+    out: flags.Out = flags.RESULTS,
+    workers: flags.Workers = None,
+    fresh: flags.Fresh = False,
+    dry_run: flags.DryRun = False,
+    queue: flags.Queue = None,
+    priority: flags.Priority = None,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
+    """Run a job file and write its results. Run it again to resume."""
+    from panelforge.tasks.spec import read_job_file
+
+    settings = Settings.load(
+        store=store, broker=broker, lease_seconds=lease_seconds, workers=workers
+    )
+    data, spec = read_job_file(job_file)
+    run_job(data, spec, settings, out, fresh=fresh, dry_run=dry_run, queue=queue, priority=priority)
+
+
+def demo(
+    out: flags.Out = Path("demo-results"),
+    workers: flags.Workers = None,
+    fresh: flags.Fresh = False,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
+    """Run markers, validate and search on the bundled NCI60 study."""
+    run(_DEMO, out, workers, fresh, store=store, broker=broker, lease_seconds=lease_seconds)
+
+
+def submit(
+    job_file: flags.JobFile,
+    fresh: flags.Fresh = False,
+    queue: flags.Queue = None,
+    priority: flags.Priority = None,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
+    """Record a job and print its id, without running it."""
+    from panelforge.tasks.spec import read_job_file
+
+    settings = Settings.load(store=store, broker=broker, lease_seconds=lease_seconds)
+    data, spec = read_job_file(job_file)
+    say(runs.submit(spec, _read(data), settings, fresh=fresh, queue=queue, priority=priority))
+
+
+def wait(
+    job: flags.JobId,
+    out: flags.Out = flags.RESULTS,
+    workers: flags.Workers = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", min=0, help="Give up after this long.")
+    ] = None,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
+    """See a job to its end and write its results. With no broker, it runs here."""
+    settings = Settings.load(
+        store=store, broker=broker, lease_seconds=lease_seconds, workers=workers
+    )
+    check_folder(out)
+    _deliver(runs.wait(job, settings, timeout=timeout), out)
+
+
+def export(job: flags.JobId, out: flags.Out = flags.RESULTS, store: flags.Store = None) -> None:
+    """Write a finished job's results again, from the store."""
+    _deliver(runs.result(job, Settings.load(store=store)), out)
+
+
+def run_job(
+    data: DataSpec,
+    spec: JobSpec,
+    settings: Settings,
+    out: Path,
+    *,
+    fresh: bool = False,
+    dry_run: bool = False,
+    queue: str | None = None,
+    priority: int | None = None,
+) -> None:
+    """All that a command does once it has its specs: read, run, export and print."""
+    check_folder(out)
+    study = _read(data)
+    if dry_run:
+        cost = runs.estimate(spec, study)
+        say(
+            f"{cost.shards:,} shards, an estimated {cost.core_seconds / 3600:,.3f} core-hours "
+            f"({duration(cost.core_seconds)} on one core). Nothing was run."
+        )
+    else:
+        _deliver(runs.run(spec, study, settings, fresh=fresh, queue=queue, priority=priority), out)
+
+
+def _read(data: DataSpec) -> Study:
+    from panelforge.formats.reader import read_study
+
+    study = read_study(data)
+    classes = f" in {len(study.classes)} classes" if study.labels else ""
+    note(f"Read {len(study.samples):,} samples{classes}, with {len(study.features):,} features.")
+    for remark in study.notes:
+        note(f"Note: {remark}")
+    return study
+
+
+def _deliver(results: JobResults, out: Path) -> None:
+    for name, summary in results.summaries.items():
+        say(f"\n{name}")
+        for sentence in summary["headline"]:
+            say(f"  {sentence}")
+        for sentence in summary["warnings"]:
+            say(f"  Warning: {sentence}")
+    write_files(results, out)
+    say(f"\nReport: {out / 'report.html'} (the tables are beside it)")

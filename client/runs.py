@@ -1,0 +1,230 @@
+"""Submit, watch and collect jobs: what the commands and the Python API share.
+
+Each function imports what it needs, so that `status` does not load the numeric libraries.
+A job may be named by its id or by the start of it.
+"""
+
+from __future__ import annotations
+
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from panelforge.client.terminal import note
+from panelforge.core.errors import InputError, PanelforgeError
+from panelforge.scheduler.settings import Settings
+from panelforge.worker.threads import one_thread
+
+if TYPE_CHECKING:
+    from panelforge.core.results import JobResults
+    from panelforge.formats.study import Study
+    from panelforge.storage.database import Store
+    from panelforge.storage.status import JobStatus
+    from panelforge.tasks.spec import JobSpec
+
+
+class WaitTimeoutError(PanelforgeError, TimeoutError):
+    """The job had not ended in the time allowed. It stays open."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    shards: int
+    core_seconds: float
+
+
+def run(
+    spec: JobSpec,
+    study: Study,
+    settings: Settings,
+    *,
+    fresh: bool = False,
+    queue: str | None = None,
+    priority: int | None = None,
+    progress: bool = True,
+) -> JobResults:
+    """Compute the job, resume it, or return its stored results, whichever it needs."""
+    job_id = submit(spec, study, settings, fresh=fresh, queue=queue, priority=priority)
+    return wait(job_id, settings, progress=progress, study=study)
+
+
+def submit(
+    spec: JobSpec,
+    study: Study,
+    settings: Settings,
+    *,
+    fresh: bool = False,
+    queue: str | None = None,
+    priority: int | None = None,
+) -> str:
+    """Only record the job, and return its id. A job that is already there is reopened."""
+    from panelforge.scheduler.planning import enter
+    from panelforge.storage.database import Store
+    from panelforge.tasks.job import Job
+
+    with one_thread():
+        job = Job.resolve(spec, study)
+        return enter(Store(settings.store), job, fresh=fresh, queue=queue, priority=priority)
+
+
+def estimate(spec: JobSpec, study: Study) -> Estimate:
+    """Check and plan the job without touching a store."""
+    from panelforge.scheduler.planning import plan
+    from panelforge.tasks.job import Job
+
+    shards = plan(Job.resolve(spec, study))
+    return Estimate(len(shards), sum(shard.seconds for shard in shards))
+
+
+def wait(
+    job_id: str,
+    settings: Settings,
+    *,
+    progress: bool = True,
+    timeout: float | None = None,
+    study: Study | None = None,
+) -> JobResults:
+    """See the job to its end: on local workers, or with a broker by scheduling for the cluster.
+
+    `study`, if the caller holds the job's, spares reading it back from the store.
+    """
+    from panelforge.storage.status import job_status
+
+    store, job_id = _locate(job_id, settings)
+    state = job_status(store, job_id)
+    if progress:
+        note(_opening(state))
+    if not state.ended:
+        state = _drive(store, state, settings, study, progress, timeout)
+    return _collect(store, state)
+
+
+def result(job_id: str, settings: Settings) -> JobResults:
+    """The results of a job that is done. Computes nothing."""
+    from panelforge.storage.status import job_status
+
+    store, job_id = _locate(job_id, settings)
+    return _collect(store, job_status(store, job_id))
+
+
+def status(job_id: str, settings: Settings) -> JobStatus:
+    from panelforge.storage.status import job_status
+
+    return job_status(*_locate(job_id, settings))
+
+
+def statuses(settings: Settings) -> list[JobStatus]:
+    """Every job in the store, oldest first."""
+    from panelforge.storage.database import NoStoreError, Store
+    from panelforge.storage.status import all_statuses
+
+    try:
+        return all_statuses(Store(settings.store, create=False))
+    except NoStoreError:
+        return []
+
+
+def cancel(job_id: str, settings: Settings) -> JobStatus:
+    from panelforge.storage import jobs
+
+    jobs.cancel(*_locate(job_id, settings))
+    return status(job_id, settings)
+
+
+def resume(job_id: str, settings: Settings) -> JobStatus:
+    """Reopen a failed or cancelled job; its finished shards are kept."""
+    from panelforge.storage import jobs
+
+    jobs.resume(*_locate(job_id, settings))
+    return status(job_id, settings)
+
+
+def delete(job_id: str, settings: Settings) -> str:
+    """Remove a job and its results from the store, and return its whole id."""
+    from panelforge.storage import jobs
+    from panelforge.storage.database import patiently
+    from panelforge.storage.studies import cache_folder, prune_copies
+
+    store, job_id = _locate(job_id, settings)
+    jobs.cancel(store, job_id)
+    patiently(lambda: jobs.delete(store, job_id))
+    prune_copies(store, cache_folder(store, settings.cache))
+    return job_id
+
+
+def _locate(job_id: str, settings: Settings) -> tuple[Store, str]:
+    from panelforge.storage import jobs
+    from panelforge.storage.database import Store
+
+    store = Store(settings.store, create=False)
+    return store, jobs.find(store, job_id)
+
+
+def _opening(state: JobStatus) -> str:
+    if state.state == "done":
+        return f"Job {state.id} is already done; these are its stored results."
+    if state.shards_done:
+        return (
+            f"Job {state.id}: resuming, with {state.shards_done:,} of {state.shards:,} shards done."
+        )
+    return f"Job {state.id}: {state.analyses}, in {state.shards:,} shards."
+
+
+def _drive(
+    store: Store,
+    state: JobStatus,
+    settings: Settings,
+    study: Study | None,
+    progress: bool,
+    timeout: float | None,
+) -> JobStatus:
+    from panelforge.client.progress import ProgressDisplay
+    from panelforge.storage.database import patiently
+    from panelforge.storage.status import job_status
+
+    job_id, started = state.id, time.monotonic()
+
+    def check_time() -> None:
+        if timeout is not None and time.monotonic() - started > timeout:
+            raise WaitTimeoutError(
+                f"Job {job_id} has not ended after {timeout:g} s. {state.stalled or ''}".strip()
+            )
+
+    with ExitStack() as stack:
+        if progress:
+            display = stack.enter_context(ProgressDisplay(on_cluster=bool(settings.broker)))
+        if settings.broker:
+            from panelforge.scheduler.loop import Scheduler
+
+            tend = stack.enter_context(Scheduler(store, settings)).tend
+        else:
+            from panelforge.worker.local import LocalPool
+
+            stack.enter_context(one_thread())
+            tend = stack.enter_context(LocalPool(store, settings, job_id, study)).tend
+        while not state.ended:
+            check_time()
+            tend()
+            state = patiently(lambda: job_status(store, job_id), check_time)
+            if progress:
+                display.show(state)
+    return state
+
+
+def _collect(store: Store, state: JobStatus) -> JobResults:
+    if state.state == "done":
+        from panelforge.storage.results import read_results
+
+        return read_results(store, state.id)
+    if state.bad_input:
+        raise InputError(state.error)
+    if not state.ended:
+        raise PanelforgeError(
+            f"Job {state.id} is not done yet; `panelforge wait {state.id}` sees it to its end."
+        )
+    what = f"failed. {state.error}" if state.error else "was cancelled."
+    raise PanelforgeError(
+        f"Job {state.id} {what}\n`panelforge resume {state.id}` reopens it and keeps its "
+        f"{state.shards_done:,} finished shards."
+    )

@@ -1,0 +1,57 @@
+"""Turn a job into rows of the ledger."""
+
+import secrets
+from itertools import islice
+
+from panelforge.core.errors import InputError
+from panelforge.core.shards import Shard
+from panelforge.core.version import NUMERICS_VERSION
+from panelforge.scheduler.settings import DEFAULT_QUEUE, check_queue
+from panelforge.storage import jobs
+from panelforge.storage.database import Store
+from panelforge.tasks.job import Job
+
+MOST_SHARDS = 1_000_000
+_ID_LENGTH = 12
+
+
+def plan(job: Job) -> list[Shard]:
+    shards = list(islice(job.plan(), MOST_SHARDS + 1))
+    if len(shards) > MOST_SHARDS:
+        raise InputError(
+            f"This job needs more than {MOST_SHARDS:,} shards, which is the limit. Ask for fewer "
+            "permutations, repeats, runs or generations, or split it into jobs with other seeds."
+        )
+    return shards
+
+
+def enter(
+    store: Store,
+    job: Job,
+    *,
+    fresh: bool = False,
+    queue: str | None = None,
+    priority: int | None = None,
+) -> str:
+    """Record the job and return its id. One that the store already holds is reopened instead."""
+    if queue is not None:
+        check_queue(queue)
+    if priority is not None and not -100 <= priority <= 100:
+        raise InputError(f"A priority is from -100 to 100, not {priority}.")
+    known = jobs.latest(store, job.identity)
+    if known and not fresh:
+        jobs.direct(store, known, queue, priority)
+        jobs.resume(store, known)
+        return known
+    new = jobs.NewJob(
+        id=secrets.token_hex(_ID_LENGTH // 2) if known else job.identity[:_ID_LENGTH],
+        identity=job.identity,
+        analyses=", ".join(job.spec.analyses),
+        spec=job.spec.to_document(),
+        study=job.describe_study(),
+        numerics=NUMERICS_VERSION,
+        queue=queue or DEFAULT_QUEUE,
+        priority=priority or 0,
+    )
+    jobs.record(store, new, job.study, plan(job))
+    return new.id
