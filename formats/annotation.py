@@ -1,0 +1,144 @@
+"""What the user's local files say about the features: a table, gene sets and citations."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from xopen import xopen
+
+from panelforge.core.errors import InputError, listing
+from panelforge.formats import limits
+from panelforge.formats.files import ending
+from panelforge.formats.matrix import Axis, Reading, option
+from panelforge.formats.names import clean, find_column
+from panelforge.formats.sheet import read_sheet
+from panelforge.formats.text import Line, check_file, peek, read_lines, refusing
+
+_SEVERAL = re.compile(r"\s*(?:///|[;,|])\s*")
+
+
+def add_feature_table(path: Path, features: Axis, reading: Reading) -> None:
+    check_file(path, reading)
+    ids = set(features.ids) - {""}
+    columns = read_sheet(path, reading).columns(ids.__contains__, reading)
+    key = max(columns, key=lambda title: len(ids.intersection(columns[title])))
+    rows = defaultdict(list)
+    for at, name in enumerate(columns.pop(key)):
+        rows[name].append(at)
+    matched = sum(name in rows for name in features.ids)
+    _report(path, matched, features.ids, list(rows), "Add a column of the matrix's ids.", reading)
+    for title, cells in columns.items():
+        features.details[title] = [
+            " /// ".join(dict.fromkeys(cells[at] for at in rows.get(name, ()) if cells[at]))
+            for name in features.ids
+        ]
+
+
+def _report(
+    path: Path, matched: int, ours: Sequence[str], theirs: list[str], remedy: str, reading: Reading
+) -> None:
+    if not matched:
+        raise InputError(
+            f"{path.name} ({listing(theirs[:3])}) names none of the features "
+            f"({listing(ours[:3])}). {remedy}"
+        )
+    reading.note(f"{path.name} covers {matched:,} of {len(ours):,} features.")
+
+
+def _keys(features: Axis, setting: str, reading: Reading) -> Sequence[str]:
+    wanted = getattr(reading.options, setting)
+    if wanted is None:
+        return features.ids
+    return features.details[
+        find_column(wanted, features.details, option(setting), "the annotation")
+    ]
+
+
+def _positions(keys: Sequence[str]) -> Mapping[str, list[int]]:
+    """The features that go by each name. A probe may stand for several genes."""
+    positions = defaultdict(list)
+    for at, cell in enumerate(keys):
+        unversioned = re.sub(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", cell)
+        for name in {cell, unversioned, *_SEVERAL.split(cell)} - {""}:
+            positions[name].append(at)
+    return dict(positions)
+
+
+def read_gene_sets(features: Axis, reading: Reading) -> dict[str, list[int]]:
+    sets: dict[str, set[int]] = defaultdict(set)
+    for path in reading.options.gene_sets:
+        keys = _keys(features, "gene_set_id", reading)
+        positions = _positions(keys)
+        check_file(path, reading)
+        head, lines = peek(read_lines(path, reading, limits.TEXT_CELLS))
+        is_gaf = ending(path) == ".gaf" or any(text.startswith("!gaf-version") for _, text in head)
+        covered: set[int] = set()
+        examples: list[str] = []
+        size = 0
+        for name, genes in (_gaf_sets if is_gaf else _gmt_sets)(path.name, lines):
+            size += len(genes)
+            limits.check(path.name, size, limits.TEXT_CELLS, "members of sets")
+            examples = examples or genes
+            if members := [at for gene in genes for at in positions.get(gene, ())]:
+                sets[name].update(members)
+                covered.update(members)
+        remedy = f"Name the column of matching ids with {option('gene_set_id')}."
+        _report(path, len(covered), keys, examples, remedy, reading)
+    return {name: sorted(members) for name, members in sets.items()}
+
+
+def _gmt_sets(name: str, lines: Iterator[Line]) -> Iterator[tuple[str, list[str]]]:
+    for number, text in lines:
+        cells = [clean(cell).strip('"') for cell in text.split("\t")]
+        if len(cells) < 2 or not cells[0]:
+            raise InputError(
+                f"{name}, line {number}: a GMT line has a name, a description and the genes, "
+                "separated by tabs."
+            )
+        yield cells[0], cells[2:]
+
+
+def _gaf_sets(name: str, lines: Iterator[Line]) -> Iterator[tuple[str, list[str]]]:
+    """Each line's term, and its gene by symbol and by database id."""
+    for number, text in lines:
+        if text.startswith("!"):
+            continue
+        cells = text.split("\t", 5)
+        if len(cells) < 6:
+            raise InputError(f"{name}, line {number}: a GAF line has 15 or 17 cells between tabs.")
+        if "NOT" not in cells[3].split("|"):
+            yield cells[4], [cells[2], cells[1]]
+
+
+def count_citations(path: Path, features: Axis, reading: Reading) -> list[int]:
+    """Papers per feature. The file covers every species, so only the study's genes are kept."""
+    from pyarrow import csv
+
+    check_file(path, reading)
+    keys = _keys(features, "citation_id", reading)
+    positions = _positions(keys)
+    wanted = pa.array([int(key) for key in positions if re.fullmatch(r"[0-9]{1,18}", key)], "int64")
+    papers: list[set[int]] = [set() for _ in keys]
+    rows = 0
+    with refusing(path.name, "gene2pubmed"), xopen(path, "rb", threads=0) as stream:
+        for batch in csv.open_csv(
+            stream,
+            csv.ReadOptions(block_size=2**24, use_threads=False),
+            csv.ParseOptions(delimiter="\t"),
+            csv.ConvertOptions(
+                include_columns=["GeneID", "PubMed_ID"],
+                column_types={"GeneID": pa.int64(), "PubMed_ID": pa.int64()},
+            ),
+        ):
+            rows += len(batch)
+            limits.check(path.name, rows, limits.CITATION_ROWS, "rows")
+            found = batch.filter(pc.is_in(batch["GeneID"], wanted))
+            for gene, paper in zip(*found.to_pydict().values(), strict=True):
+                for at in positions.get(str(gene), ()):
+                    papers[at].add(paper)
+    remedy = f"Name the column of Entrez gene ids with {option('citation_id')}."
+    _report(path, sum(map(bool, papers)), keys, ["Entrez gene ids"], remedy, reading)
+    return [len(found) for found in papers]

@@ -1,0 +1,91 @@
+"""What the names in users' tables usually mean."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from panelforge.core.errors import InputError, suggestion
+
+
+def clean(cell: str) -> str:
+    """Without stray spaces, and with accents stored one way."""
+    return unicodedata.normalize("NFC", cell.strip())
+
+
+def fold(name: str) -> str:
+    """Without letter case and punctuation, for comparing headers."""
+    return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+
+
+SAMPLE_TITLE = re.compile(
+    r"(sample|patient|subject|specimen|individual|array|cell line|barcode|run)s? ?(id|name|no)?"
+)
+FEATURE_TITLE = re.compile(
+    r"(gene|feature|probe|probe ?set|protein|transcript|metabolite|compound|mirna|peptide|marker"
+    r"|entrez ?(gene)?|ensembl ?(gene)?)s? ?(id|name|symbol)?s?|id ref|symbol|m ?z|mass"
+)
+_OTHER_TITLE = re.compile(r"(.* )?ids?|names?|row ?names?|index|accession|identifier|unnamed 0")
+LABEL_TITLE = re.compile(r"(class|label)(es|s)?|class labels?")
+NUISANCE_TITLE = re.compile(
+    r"(batch|plate|sex|gender|age|split|set|fold|replicate|rep|patient|subject|individual|donor"
+    r"|date|site|centre|center|lane|run|run order|file|remarks?|comments?|notes?)( id)?"
+)
+# Numbers that describe a sample or a feature. None of these names is a gene's symbol.
+_DESCRIPTIVE = re.compile(
+    r"chr|chrom|chromosome|start|end|stop|strand|position|(gene |effective |transcript )?length"
+    r"|gc content|description|gweight|eweight|retention time|(grand )?total|sum|mean|average"
+    r"|median|base ?mean|p ?value|padj|fdr|log2? ?(fc|fold ?change)"
+    r"|age|sex|gender|batch|plate|split|fold|replicate|run order|group|condition|diagnosis|outcome"
+    r"|phenotype|status|response|subtype|target|y|event|stage|grade"
+    r"|(survival |os |pfs |follow up )?time( days| months| years)?"
+)
+
+
+def is_id_title(name: str) -> bool:
+    folded = fold(name)
+    return any(title.fullmatch(folded) for title in (SAMPLE_TITLE, FEATURE_TITLE, _OTHER_TITLE))
+
+
+def is_descriptive(name: str) -> bool:
+    """Whether a column with this header is no measurement, even if it holds numbers."""
+    folded = fold(name)
+    return bool(_DESCRIPTIVE.fullmatch(folded) or LABEL_TITLE.fullmatch(folded)) or is_id_title(
+        name
+    )
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def distinct(names: Iterable[str], blank: str = "unnamed") -> list[str]:
+    """The same names, with `#2`, `#3` and so on after each repeat."""
+    names = [name or blank for name in names]
+    taken, seen = set(names), Counter[str]()
+    for position, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name}#{seen[name]}" in taken:
+                seen[name] += 1
+            names[position] = f"{name}#{seen[name]}"
+            taken.add(names[position])
+    return names
+
+
+def find_column(wanted: str, columns: Collection[str], setting: str, place: str) -> str:
+    """The column that a setting names, whatever its letter case and spacing."""
+    if wanted in columns and f"{wanted}#2" not in columns:
+        return wanted
+    found = [name for name in columns if fold(name) == fold(wanted) or name == f"{wanted}#2"]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise InputError(f"{setting}: {place} has several columns called {wanted!r}. Rename one.")
+    hint = suggestion(wanted, columns) if columns else "It has no columns of text at all."
+    raise InputError(f"{setting}: {place} has no column {wanted!r}. {hint}")
+
+
+def file_stem(name: str) -> str:
+    """A file's name without its type and compression."""
+    return re.sub(r"(\.[A-Za-z]\w{1,5})?(\.(gz|bz2|xz|zst))?$", "", name, count=1) or name
