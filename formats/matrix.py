@@ -63,7 +63,7 @@ class Axis:
 
     @classmethod
     def counted(cls, count: int, details: dict[str, list[str]] | None = None) -> "Axis":
-        return cls([f"#{number + 1}" for number in range(count)], details or {}, numbered=True)
+        return cls([f"row{number + 1}" for number in range(count)], details or {}, numbered=True)
 
     def __len__(self) -> int:
         return len(self.ids)

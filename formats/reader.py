@@ -111,10 +111,6 @@ def _read_cohort(
         flow += selection.settle_classes(matrix, title, place, reading, training=training)
     elif reading.options.classes or reading.options.positive:
         raise InputError(f"To choose among classes, name their column with {option('label')}.")
-    if training and len(matrix.rows) < 2:
-        raise InputError(
-            f"{matrix.name} gives one sample, which can be predicted but not analysed."
-        )
     orientation.check_values(matrix, reading)
     matrix = recognise_spectra(matrix, reading)
 

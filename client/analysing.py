@@ -1,0 +1,105 @@
+"""The commands that take a matrix and flags in place of a job file."""
+
+from collections.abc import Callable, Mapping
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from panelforge.client import flags
+from panelforge.client.running import run_job
+from panelforge.client.spec_flags import Flag, flags_for, tables_from
+from panelforge.core.options import Options
+from panelforge.formats.spec import DataSpec, ReadOptions
+from panelforge.scheduler.settings import Settings
+from panelforge.tasks import registry
+from panelforge.tasks.spec import JobSpec, PreprocessSpec
+
+Matrix = Annotated[
+    Path, Argument(metavar="MATRIX", help="The matrix file, or a folder or archive of spectra.")
+]
+Seed = Annotated[int, Option("--seed", metavar="N", help="Fixes every random choice.")]
+
+DATA_FLAGS = flags_for({"data": ReadOptions})
+_EVERYDAY = ("samples", "label", "positive", "group", "batch", "classes", "where")
+_PURPOSES = {
+    "markers": "Find the features that differ between classes, by permutation.",
+    "validate": "Estimate how well a panel classifies samples that it has not seen.",
+    "search": "Search for a small panel with a genetic algorithm, and test it on held-out samples.",
+    "cluster": "Group the samples without their labels.",
+}
+
+
+def _panel(flag: Flag) -> str:
+    if flag.place[0] == "data":
+        return "Study" if flag.name in _EVERYDAY else "Reading and annotation"
+    return " ".join(flag.place[:-1]).capitalize()
+
+
+def with_flags(command: Callable[..., None], generated: list[Flag]) -> Callable[..., None]:
+    """Give a function flags, which reach it through its `**` parameter."""
+    own = signature(command)
+    fixed = [item for item in own.parameters.values() if item.kind is not Parameter.VAR_KEYWORD]
+    ordered = sorted(
+        generated,
+        key=lambda flag: {"Study": 0, "Preprocess": 2, "Reading and annotation": 3}.get(
+            _panel(flag), 1
+        ),
+    )
+    parameters = [*fixed, *(flag.parameter(_panel(flag)) for flag in ordered)]
+    command.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {item.name: item.annotation for item in parameters}
+    return command
+
+
+def data_from(matrix: Path, given: Mapping[str, Any]) -> DataSpec:
+    table = tables_from(DATA_FLAGS, given)["data"]
+    return DataSpec.parse({"matrix": matrix, **table}, table="data")
+
+
+def job_tables(analysis: str) -> dict[str, type[Options]]:
+    spec = registry.spec_class(analysis)
+    assert spec is not None
+    return {"data": ReadOptions, "preprocess": PreprocessSpec, analysis: spec}
+
+
+def _command(analysis: str) -> Callable[..., None]:
+    generated = flags_for(job_tables(analysis))
+
+    def command(
+        matrix: Matrix,
+        out: flags.Out = flags.RESULTS,
+        seed: Seed = 1,
+        workers: flags.Workers = None,
+        fresh: flags.Fresh = False,
+        dry_run: flags.DryRun = False,
+        queue: flags.Queue = None,
+        priority: flags.Priority = None,
+        store: flags.Store = None,
+        broker: flags.Broker = None,
+        lease_seconds: flags.Lease = None,
+        **given: Any,
+    ) -> None:
+        settings = Settings.load(
+            store=store, broker=broker, lease_seconds=lease_seconds, workers=workers
+        )
+        tables = tables_from(generated, given)
+        del tables["data"]
+        spec, data = JobSpec.parse({"seed": seed, **tables}), data_from(matrix, given)
+        run_job(
+            data, spec, settings, out, fresh=fresh, dry_run=dry_run, queue=queue, priority=priority
+        )
+
+    command.__name__, command.__doc__ = analysis, _PURPOSES[analysis]
+    return with_flags(command, generated)
+
+
+def commands() -> list[Callable[..., None]]:
+    found = []
+    for analysis in _PURPOSES:
+        try:
+            found.append(_command(analysis))
+        except (ImportError, AttributeError):
+            continue
+    return found

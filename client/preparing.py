@@ -1,0 +1,78 @@
+"""The commands that come before a job: inspect, init and datasets."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from panelforge.client.analysing import DATA_FLAGS, Matrix, data_from, with_flags
+from panelforge.client.terminal import note, say
+from panelforge.core.errors import InputError
+from panelforge.formats import datasets as public
+
+
+def inspect(matrix: Matrix, **given: Any) -> None:
+    """Show what is read from a study's files, what was decided, and which samples look odd."""
+    from panelforge.client.inspection import describe
+    from panelforge.formats.reader import read_study
+
+    data = data_from(matrix, given)
+    say("\n".join(describe(read_study(data, needs_labels=False))))
+
+
+with_flags(inspect, DATA_FLAGS)
+
+
+def init(
+    job_file: Annotated[Path, Argument(metavar="JOB.toml", help="The file to write.")] = Path(
+        "job.toml"
+    ),
+    matrix: Annotated[Path | None, Option(metavar="FILE", help="The matrix file.")] = None,
+    samples: Annotated[Path | None, Option(metavar="FILE", help="The sample sheet.")] = None,
+    label: Annotated[str | None, Option(metavar="COLUMN", help="The column of classes.")] = None,
+    analyses: Annotated[
+        str, Option(metavar="NAME,...", help="The analyses to include.")
+    ] = "markers,validate,search,cluster",
+) -> None:
+    """Write a job file that explains every key."""
+    from panelforge.client.template import job_file as template
+
+    data: dict[str, Any] = {"label": label} if label else {}
+    if matrix is None:
+        data = {"matrix": "expression.csv", "samples": "samples.csv"} | data
+    for key, path in (("matrix", matrix), ("samples", samples)):
+        if path is not None:
+            data[key] = path if path.is_absolute() else os.path.relpath(path, job_file.parent)
+    text = template(job_file.name, data, analyses.replace(",", " ").split())
+    try:
+        with job_file.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(f"{job_file} exists already. Give another name.") from None
+    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot write {job_file}: {error.strerror}.") from None
+    note(f"Wrote {job_file}. Check its [data] table, then: panelforge run {job_file} --out results")
+
+
+def datasets(
+    name: Annotated[
+        str | None, Argument(metavar="NAME", help="The study to fetch. Default: list them.")
+    ] = None,
+    cache: Annotated[
+        Path | None,
+        Option(metavar="DIR", envvar="PANELFORGE_DATASETS", help="Default: the user's cache."),
+    ] = None,
+    server: Annotated[
+        str, Option(metavar="URL", envvar="PANELFORGE_OPENML", help="OpenML, or a mirror of it.")
+    ] = public.OPENML,
+) -> None:
+    """List the papers' public studies, or fetch one and print its folder."""
+    cache = cache or public.default_cache()
+    if name is not None:
+        say(str(public.fetch(name, cache, server)))
+        return
+    for key, dataset in public.DATASETS.items():
+        place = f"  ({cache / key})" * public.is_cached(key, cache)
+        say(f"{key:8} {dataset.samples:4} × {dataset.features:6,}  {dataset.credit}{place}")
+    note("Fetch one with: panelforge datasets NAME")

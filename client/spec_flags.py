@@ -1,0 +1,175 @@
+"""Command-line flags made from the job file's own models, so that the two cannot differ."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from inspect import Parameter
+from pathlib import Path
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+from typer import Option
+
+from panelforge.core.errors import InputError
+from panelforge.core.options import Options
+
+_METAVARS = {int: "N", float: "X", Path: "FILE"}
+
+
+def alternatives(annotation: Any) -> list[Any]:
+    """The types that an annotation allows, without None and without constraints."""
+    origin = get_origin(annotation)
+    if origin is Annotated:
+        return alternatives(get_args(annotation)[0])
+    if origin in (Union, UnionType):
+        return [kind for part in get_args(annotation) for kind in alternatives(part)]
+    return [] if annotation is type(None) else [annotation]
+
+
+def leaves(annotation: Any) -> list[Any]:
+    """The same, looking inside lists."""
+    return [
+        leaf
+        for kind in alternatives(annotation)
+        for leaf in (leaves(get_args(kind)[0]) if _is_list(kind) else [kind])
+    ]
+
+
+def _is_list(kind: Any) -> bool:
+    return get_origin(kind) in (tuple, list)
+
+
+def holds_list(field: FieldInfo) -> bool:
+    return any(map(_is_list, alternatives(field.annotation)))
+
+
+def inner_table(field: FieldInfo) -> type[Options] | None:
+    """The model of a key that holds a table, or a list of them."""
+    kinds = (kind for kind in leaves(field.annotation) if get_origin(kind) is None)
+    return next(
+        (kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Options)), None
+    )
+
+
+def choices(field: FieldInfo) -> list[Any]:
+    kinds = (kind for kind in leaves(field.annotation) if get_origin(kind) is Literal)
+    return [choice for kind in kinds for choice in get_args(kind)]
+
+
+def plain_default(field: FieldInfo) -> Any:
+    """The default, or None where there is nothing to show."""
+    return None if field.is_required() or field.default_factory else field.default
+
+
+@dataclass(frozen=True)
+class Flag:
+    name: str
+    place: tuple[str, ...]
+    """The table, any table within it, and the key."""
+    field: FieldInfo
+    in_list: bool = False
+    """The inner table is the one entry of a list, such as a single pipeline."""
+
+    @property
+    def spelling(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    def parameter(self, panel: str) -> Parameter:
+        kinds, default = leaves(self.field.annotation), plain_default(self.field)
+        text = self.field.description or ""
+        if default not in (None, (), {}) and "Default" not in text:
+            text += f" Default: {_typed(default)}."
+        if options := choices(self.field):
+            text = f"{' | '.join(map(str, options))}. {text}"
+        spelling, metavar = self.spelling, _METAVARS.get(kinds[0], "NAME")
+        kind: Any = str
+        if kinds == [bool]:
+            kind, spelling, metavar = bool, f"{spelling}/--no-{spelling[2:]}", ""
+        elif get_origin(kinds[0]) is dict:
+            kind, metavar = list[str], "KEY=VALUE"
+        elif holds_list(self.field):
+            kind, metavar = list[str], f"{metavar},..."
+        option = Option(
+            spelling,
+            help=text.replace("[", r"\["),
+            metavar=metavar or None,
+            rich_help_panel=panel,
+            show_default=False,
+        )
+        annotation = Annotated[kind | None, option]
+        return Parameter(self.name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+    def parse(self, given: Any) -> Any:
+        """What the job file would hold. The model does the checking."""
+        kinds = leaves(self.field.annotation)
+        if isinstance(given, bool):
+            return given
+        if get_origin(kinds[0]) is dict:
+            return self._pairs(given, listed=_is_list(alternatives(get_args(kinds[0])[1])[0]))
+        convert = _value if {int, float, bool} & set(kinds) else str
+        if isinstance(given, str):
+            return convert(given)
+        # Names may hold commas, so a flag that is repeated is taken as it stands.
+        parts = given if len(given) > 1 and convert is str else ",".join(given).split(",")
+        values = [convert(part.strip()) for part in parts]
+        takes_one = not all(map(_is_list, alternatives(self.field.annotation)))
+        return values[0] if takes_one and len(values) == 1 else values
+
+    def _pairs(self, given: list[str], *, listed: bool) -> dict[str, Any]:
+        pairs: dict[str, Any] = {}
+        for pair in given:
+            key, equals, value = (part.strip() for part in pair.partition("="))
+            if not equals:
+                raise InputError(f"{self.spelling} takes KEY=VALUE, not {pair!r}.")
+            pairs[key] = [*pairs.get(key, []), value] if listed else _value(value)
+        return pairs
+
+
+def _value(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def _typed(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ",".join(map(_typed, value))
+    return ("on" if value else "off") if isinstance(value, bool) else str(value)
+
+
+def _flags_of(place: tuple[str, ...], model: type[Options], in_list: bool) -> Iterator[Flag]:
+    inner = {}
+    for key, field in model.model_fields.items():
+        if table := inner_table(field):
+            inner[key] = table, holds_list(field)
+        else:
+            yield Flag(key, (*place, key), field, in_list)
+    # Tables within tables within tables are for job files.
+    for key, (table, listed) in inner.items() if len(place) == 1 else ():
+        yield from _flags_of((*place, key), table, listed)
+
+
+def flags_for(tables: Mapping[str, type[Options]]) -> list[Flag]:
+    """A flag per key. A name that is taken gets its table's name in front."""
+    found: dict[str, Flag] = {}
+    for table, model in tables.items():
+        for flag in _flags_of((table,), model, in_list=False):
+            name = flag.name if flag.name not in found else "_".join(flag.place[-2:])
+            found[name] = Flag(name, flag.place, flag.field, flag.in_list)
+    return list(found.values())
+
+
+def tables_from(flags: list[Flag], given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The job file that the flags stand for."""
+    tables: dict[str, dict[str, Any]] = {flag.place[0]: {} for flag in flags}
+    for flag in flags:
+        if given.get(flag.name) not in (None, []):
+            table = tables[flag.place[0]]
+            if flag.in_list:
+                table = table.setdefault(flag.place[1], [{}])[0]
+            elif len(flag.place) == 3:
+                table = table.setdefault(flag.place[1], {})
+            table[flag.place[-1]] = flag.parse(given[flag.name])
+    return tables
