@@ -70,7 +70,7 @@ def submit(
 
     settings = Settings.load(store=store, broker=broker, lease_seconds=lease_seconds)
     data, spec = read_job_file(job_file)
-    say(runs.submit(spec, _read(data), settings, fresh=fresh, queue=queue, priority=priority))
+    say(runs.submit(spec, _read(data, spec), settings, fresh=fresh, queue=queue, priority=priority))
 
 
 def wait(
@@ -110,7 +110,7 @@ def run_job(
 ) -> None:
     """All that a command does once it has its specs: read, run, export and print."""
     check_folder(out)
-    study = _read(data)
+    study = _read(data, spec)
     if dry_run:
         cost = runs.estimate(spec, study)
         say(
@@ -121,10 +121,10 @@ def run_job(
         _deliver(runs.run(spec, study, settings, fresh=fresh, queue=queue, priority=priority), out)
 
 
-def _read(data: DataSpec) -> Study:
+def _read(data: DataSpec, spec: JobSpec) -> Study:
     from panelforge.formats.reader import read_study
 
-    study = read_study(data)
+    study = read_study(data, needs_labels=any(t.needs_labels for t in spec.analyses.values()))
     classes = f" in {len(study.classes)} classes" if study.labels else ""
     note(f"Read {len(study.samples):,} samples{classes}, with {len(study.features):,} features.")
     for remark in study.notes:

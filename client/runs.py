@@ -7,6 +7,7 @@ A job may be named by its id or by the start of it.
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from panelforge.storage.database import Store
     from panelforge.storage.status import JobStatus
     from panelforge.tasks.spec import JobSpec
+
+_BROKER_SECONDS = 5
 
 
 class WaitTimeoutError(PanelforgeError, TimeoutError):
@@ -191,13 +194,16 @@ def _drive(
                 f"Job {job_id} has not ended after {timeout:g} s. {state.stalled or ''}".strip()
             )
 
+    tend: Callable[[], object]
     with ExitStack() as stack:
         if progress:
             display = stack.enter_context(ProgressDisplay(on_cluster=bool(settings.broker)))
         if settings.broker:
             from panelforge.scheduler.loop import Scheduler
 
-            tend = stack.enter_context(Scheduler(store, settings)).tend
+            scheduler = stack.enter_context(Scheduler(store, settings))
+            scheduler.broker.await_answer(_BROKER_SECONDS)
+            tend = scheduler.tend
         else:
             from panelforge.worker.local import LocalPool
 

@@ -32,6 +32,14 @@ def type_name(cells: pa.Array) -> str:
     return _TYPE_NAMES[cells.type]
 
 
+def fits(cells: pa.Array, held: type) -> bool:
+    """Whether a SQL column that holds this type keeps the cells exactly."""
+    if type_name(cells) != held.__name__:
+        return False
+    # PostgreSQL's text has no room for NUL, which JSON escapes.
+    return held is not str or b"\0" not in bytes(cells.buffers()[2] or b"")
+
+
 def negative_zeros(cells: pa.Array) -> list[int]:
     """Where a column holds −0.0, which SQLite and JSON would both give back as 0.0."""
     if cells.type != pa.float64():

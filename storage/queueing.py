@@ -1,7 +1,8 @@
 """The scheduler's side of the ledger: which shards have a message on its way to a worker."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import Connection, Double, bindparam, func, select
 
@@ -79,11 +80,20 @@ def mark_queued(store: Store, job_id: str, most: int, grace: float) -> list[Tick
     return [Ticket(*row) for row in rows]
 
 
-def long_queued(store: Store, job_id: str | None = None) -> set[int]:
+def other_versions(store: Store, queues: Collection[str], numerics: int) -> Sequence[Any]:
+    """The `id` and `numerics` of the open jobs on these queues that need other numerics."""
+    query = select(jobs.c["id", "numerics"]).where(
+        jobs.c.state == "running", jobs.c.queue.in_(queues), jobs.c.numerics != numerics
+    )
+    with store.read() as connection:
+        return connection.execute(query).all()
+
+
+def long_queued(store: Store, job_ids: Collection[str]) -> set[int]:
     """Shards that were published more than their grace ago, and are still unclaimed."""
     query = select(shards.c.id).where(shards.c.state == "queued", shards.c.expires_at < Now())
     with store.read() as connection:
-        return set(connection.scalars(query.where(shards.c.job_id == job_id) if job_id else query))
+        return set(connection.scalars(query.where(shards.c.job_id.in_(job_ids))))
 
 
 def unqueue(store: Store, shard_ids: Collection[int]) -> None:

@@ -97,7 +97,7 @@ def _lay_out(frame: pd.DataFrame, table: Table) -> tuple[Document, dict[str, pa.
         column = None if name in _BOOKKEEPING else table.c.get(name)
         if cells.null_count == len(cells):
             place = "nowhere"
-        elif column is not None and column.type.python_type.__name__ == type_name:
+        elif column is not None and columns.fits(cells, column.type.python_type):
             place, typed[name] = "column", cells
         else:
             place, extra[name] = "extra", cells

@@ -100,7 +100,7 @@ class LocalPool:
         for claim in liveness.claims(self._store, self._job_id):
             if claim.worker not in self._helpers and has_died(claim.worker):
                 ledger.hand_back(self._store, claim)
-        queueing.unqueue(self._store, queueing.long_queued(self._store, self._job_id))
+        queueing.unqueue(self._store, queueing.long_queued(self._store, [self._job_id]))
 
     def _bury_helpers(self) -> None:
         for name, helper in list(self._helpers.items()):

@@ -27,6 +27,7 @@ class DrillSpec(AnalysisSpec):
     analysis: ClassVar[str] = "drill:Drill"
     shards: int = Field(6, description="How many draws to make.")
     seconds: float = Field(0, description="How long each sleeps.")
+    estimate: float = Field(1, description="How long the plan says that each takes.")
     rows: int = Field(3, description="Table rows from each.")
     empty: bool = Field(False, description="Independent shards with no work and no output.")
 
@@ -37,7 +38,10 @@ class Drill(Analysis):
         if self.spec.empty:
             yield from (self.shard("nothing", number) for number in numbers)
             return
-        draws = (self.shard("draw", number, seconds=1, number=number) for number in numbers)
+        draws = (
+            self.shard("draw", number, seconds=self.spec.estimate, number=number)
+            for number in numbers
+        )
         keys = yield from self.tree(draws)
         yield self.shard("finish", needs=keys)
 

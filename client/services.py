@@ -1,0 +1,127 @@
+"""The commands that make up a cluster: scheduler, worker, flower, up and migrate."""
+
+import logging
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from panelforge.client import flags
+from panelforge.client.flower import AUTH_VARIABLE, serve
+from panelforge.client.terminal import note
+from panelforge.scheduler.settings import DEFAULT_QUEUE, Settings, check_queue
+
+_Concurrency = Annotated[
+    int | None, Option("--concurrency", metavar="N", help="Shards at once. Default: one per core.")
+]
+_AliveFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Touch this file while healthy, for a health check.")
+]
+_Port = Annotated[int, Option(min=0, max=65_535, metavar="PORT", help="Flower's port.")]
+
+
+def scheduler(
+    alive_file: _AliveFile = None,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
+    """Publish the store's open jobs to the cluster, and recover lost work."""
+    from panelforge.scheduler.loop import Scheduler
+    from panelforge.storage.database import Store
+
+    settings = _cluster_settings(store=store, broker=broker, lease_seconds=lease_seconds)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", stream=sys.stderr)
+    opened = Store(settings.store)
+    with suppress(KeyboardInterrupt), Scheduler(opened, settings) as loop:
+        note(f"Scheduling the jobs of {opened.name}.")
+        while True:
+            if loop.tend() and alive_file:
+                alive_file.touch()
+
+
+def worker(
+    concurrency: _Concurrency = None,
+    queue: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help=f"A queue to serve; may be repeated. Default: {DEFAULT_QUEUE}."
+        ),
+    ] = None,
+    idle_exit: Annotated[
+        float | None, Option(metavar="SECONDS", min=0, help="Exit after this long with no work.")
+    ] = None,
+    alive_file: _AliveFile = None,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
+    """Compute shards for the cluster. SIGTERM hands them back and stops."""
+    from panelforge.storage.database import Store
+    from panelforge.worker.node import Node
+
+    settings = _cluster_settings(
+        store=store, broker=broker, lease_seconds=lease_seconds, workers=concurrency
+    )
+    queues = sorted({check_queue(name) for name in queue or [DEFAULT_QUEUE]})
+    opened = Store(settings.store)
+    note(f"Serving {', '.join(queues)} of {opened.name}, with {settings.cores} slot(s).")
+    raise Exit(Node(opened, settings, queues, idle_exit=idle_exit, alive_file=alive_file).run())
+
+
+def flower(
+    address: Annotated[
+        str, Option(metavar="HOST", help="Anything but loopback needs a password.")
+    ] = "127.0.0.1",
+    port: _Port = 5555,
+    basic_auth: Annotated[
+        str | None,
+        Option(metavar="USER:PASSWORD", envvar=AUTH_VARIABLE, help="Ask for this login."),
+    ] = None,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
+    """Show the cluster in a browser, read-only."""
+    settings = _cluster_settings(store=store, broker=broker, lease_seconds=lease_seconds)
+    with suppress(KeyboardInterrupt):
+        serve(settings, address, port, basic_auth)
+
+
+def up(
+    workers: flags.Workers = None,
+    port: _Port = 5555,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
+    """Start Redis, a scheduler, workers and Flower on this workstation."""
+    from panelforge.client.workstation import bring_up
+
+    settings = Settings.load(
+        store=store, broker=broker, lease_seconds=lease_seconds, workers=workers
+    )
+    with suppress(KeyboardInterrupt):
+        bring_up(settings, port)
+    note("The cluster is stopped.")
+
+
+def migrate(store: flags.Store = None) -> None:
+    """Create the store's tables, or bring them up to date. Any command does this when needed."""
+    from panelforge.storage.database import Store
+
+    note(f"{Store(Settings.load(store=store).store).name} is up to date.")
+
+
+def _cluster_settings(**given: object) -> Settings:
+    from panelforge.scheduler.broker import require_broker
+
+    # Celery would let variables meant for the user's other projects override our broker.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    settings = Settings.load(**given)
+    require_broker(settings)
+    return settings

@@ -1,0 +1,162 @@
+"""`panelforge run` and the job commands with no servers, as real processes."""
+
+import json
+import os
+import signal
+import sqlite3
+import sys
+from contextlib import closing
+
+import psutil
+import pytest
+
+from panelforge.storage.ledger import MOST_ATTEMPTS
+from tests.cluster import gone, tables
+from tests.servers import until
+
+
+def only_job(site):
+    return json.loads(site.call("jobs", "--json").stdout)[0]["id"]
+
+
+def test_a_job_from_submission_to_deletion(site):
+    job = site.job()
+    assert "7 shards" in site.call("run", job, "--dry-run").stdout
+    assert "no jobs" in site.call("jobs").stderr
+    assert not (site.folder / "store.sqlite").exists()
+
+    job_id = site.call("submit", job).stdout.removesuffix("\n")
+    assert "No live worker" in site.call("status", job_id[:5]).stdout
+    site.call("cancel", job_id)
+    assert "was cancelled" in site.call("wait", job_id, expect=1).stderr
+    site.call("resume", job_id)
+    assert "not done" in site.call("export", job_id, expect=1).stderr
+    assert site.starts(0) == []
+
+    done = site.call("wait", job_id, "--out", "a", "--workers", 1)
+    assert "Made 6 draws." in done.stdout
+    assert "Warning: This was only a drill." in done.stdout
+    assert site.summary("a")["job"] == job_id
+    assert site.summary("a")["environment"]["numpy"]
+    assert (site.folder / "a" / "report.html").exists()
+    assert json.loads(site.call("status", job_id, "--json").stdout)["progress"] == 1
+
+    site.call("run", job, "--out", "b")
+    assert len(site.starts(0)) == 1
+    site.call("run", job, "--out", "c", "--fresh", "--workers", 1)
+    assert len(site.starts(0)) == 2
+    assert tables(site.folder / "a") == tables(site.folder / "b") == tables(site.folder / "c")
+    assert site.call("jobs").stdout.count(" done ") == 2
+
+    site.call("delete", job_id)
+    assert "no job" in site.call("status", job_id, expect=2).stderr
+    assert site.status(site.summary("c")["job"]).state == "done"
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_resumes_at_once_and_leaves_no_helper(site, undisturbed, stop):
+    site.order("deaf-2", "deaf-3")
+    command = ["run", site.job(), "--out", "out", "--workers", 2, "--lease-seconds", 3600]
+    run = site.start(*command)
+    pids = {site.begun(2), site.begun(3)}
+    assert len(pids) == 2
+    run.send_signal(stop)
+    until(lambda: all(map(gone, pids)), "both workers to end")
+    site.lift("deaf-2", "deaf-3")
+    assert "resuming" in site.call(*command).stderr
+    assert "Traceback" not in run.log.read_text()
+    assert [len(site.starts(number)) for number in range(6)] == [1, 1, 2, 2, 1, 1]
+    assert site.status(site.summary("out")["job"]).failures == []
+    assert tables(site.folder / "out") == undisturbed()
+
+
+def test_one_worker_starts_no_helper_and_stops_when_cancelled(site):
+    site.order("hold-0")
+    run = site.start("run", site.job(), "--workers", 1)
+    until(lambda: "0 of 7 shards" in run.log.read_text(), "a line of progress")
+    assert psutil.Process(run.pid).children() == []
+    site.call("cancel", only_job(site))
+    assert run.wait() == 1
+
+
+def test_a_killed_helper_is_replaced(site, undisturbed):
+    site.order("hold-0", "hold-1")
+    run = site.start("run", site.job(), "--out", "out", "--workers", 2, "--lease-seconds", 3600)
+    number = 0 if site.begun(0) != run.pid else 1
+    os.kill(site.begun(number), signal.SIGKILL)
+    site.begun(number, times=2)
+    site.lift("hold-0", "hold-1")
+    assert run.wait() == 0
+    assert "SIGKILL" in site.status(site.summary("out")["job"]).failures[0]["cause"]
+    assert tables(site.folder / "out") == undisturbed()
+
+
+def test_a_shard_that_never_returns_is_given_up_at_its_deadline(site, undisturbed):
+    site.order("hang-0")
+    job = site.job("[drill]\nestimate = 0")
+    options = ["--out", "out", "--workers", 1, "--lease-seconds", 3]
+    run = site.start("run", job, *options, PANELFORGE_DEADLINE_SECONDS="3")
+    site.begun(0, times=2)
+    site.lift("hang-0")
+    assert run.wait() == 0
+    assert "deadline" in site.call("status", site.summary("out")["job"]).stdout
+    assert tables(site.folder / "out") == undisturbed("[drill]\nestimate = 0")
+
+
+def test_exhausted_memory_fails_the_job_and_running_it_again_keeps_finished_work(site):
+    site.order("memory-3")
+    command = ["run", site.job(), "--workers", 1]
+    assert "out of memory" in site.call(*command, expect=1).stderr
+    assert len(site.starts(3)) == MOST_ATTEMPTS
+    site.lift("memory-3")
+    site.call(*command)
+    assert len(site.starts(0)) == 1
+
+
+def test_bad_input_found_by_a_shard_fails_at_once(site):
+    site.order("refuse-1")
+    assert "cannot be drilled" in site.call("run", site.job(), "--workers", 1, expect=2).stderr
+    assert len(site.starts(1)) == 1
+
+
+def test_a_full_disk_gives_a_clear_error_and_leaves_the_store_intact(site, undisturbed):
+    text = "[drill]\nrows = 30000"
+    command = ["run", site.job(text), "--out", "out", "--workers", 1]
+    quota = ["bash", "-c", 'ulimit -f 4000 && exec "$@"', "bash"]
+    assert "is full" in site.call(*command, before=quota, expect=1).stderr
+    with closing(sqlite3.connect(site.folder / "store.sqlite")) as connection:
+        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    site.call(*command)
+    assert len(site.starts(0)) == 1
+    assert tables(site.folder / "out") == undisturbed(text)
+
+
+def test_a_script_needs_no_main_guard_and_gets_its_threads_back(site):
+    script = site.folder / "random.py"  # a name that would shadow the library in a helper
+    script.write_text("raise SystemExit('shadowed')")
+    code = """
+import sys, pathlib, threadpoolctl
+from panelforge.client import runs
+from panelforge.formats.reader import read_study
+from panelforge.scheduler.settings import Settings
+from panelforge.tasks.spec import read_job_file
+data, spec = read_job_file(pathlib.Path(sys.argv[1]))
+study = read_study(data)
+threadpoolctl.threadpool_limits(2)
+results = runs.run(spec, study, Settings.load(workers=2))
+print("threads", results.summaries["drill"]["threads"], threadpoolctl.threadpool_info()[0]["num_threads"])
+"""  # noqa: E501
+    site.order("hold-0", "hold-1")
+    run = site.spawn([sys.executable, "-P", "-c", code, site.job()], OPENBLAS_NUM_THREADS="2")
+    assert site.begun(0) != site.begun(1)
+    site.lift("hold-0", "hold-1")
+    assert run.wait() == 0
+    assert "threads 1 2" in run.log.read_text()
+
+
+def test_help_and_status_load_no_numeric_library(site):
+    for command in (["--help"], ["status", site.submit()]):
+        imports = site.call(*command, PYTHONPROFILEIMPORTTIME="1").stderr
+        loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+        assert "typer" in loaded
+        assert not loaded & {"numpy", "pandas", "numba", "celery", "alembic"}
