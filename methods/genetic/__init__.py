@@ -1,0 +1,1 @@
+"""The genetic search for panels: operators, islands and fitness functions."""
