@@ -23,12 +23,6 @@ Seed = Annotated[int, Option("--seed", metavar="N", help="Fixes every random cho
 
 DATA_FLAGS = flags_for({"data": ReadOptions})
 _EVERYDAY = ("samples", "label", "positive", "group", "batch", "classes", "where")
-_PURPOSES = {
-    "markers": "Find the features that differ between classes, by permutation.",
-    "validate": "Estimate how well a panel classifies samples that it has not seen.",
-    "search": "Search for a small panel with a genetic algorithm, and test it on held-out samples.",
-    "cluster": "Group the samples without their labels.",
-}
 
 
 def _panel(flag: Flag) -> str:
@@ -91,15 +85,11 @@ def _command(analysis: str) -> Callable[..., None]:
             data, spec, settings, out, fresh=fresh, dry_run=dry_run, queue=queue, priority=priority
         )
 
-    command.__name__, command.__doc__ = analysis, _PURPOSES[analysis]
     return with_flags(command, generated)
 
 
-def commands() -> list[Callable[..., None]]:
-    found = []
-    for analysis in _PURPOSES:
-        try:
-            found.append(_command(analysis))
-        except (ImportError, AttributeError):
-            continue
-    return found
+def __getattr__(name: str) -> Callable[..., None]:
+    """Each analysis is a command of this module, such as `markers`."""
+    if name not in registry.BUILT_IN:
+        raise AttributeError(name)
+    return _command(name)

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 
 import typer
 
-from panelforge.client import analysing, managing, preparing, running, services
+from panelforge.client import deferred, managing, running, services
 from panelforge.client.terminal import note, say
 from panelforge.core.errors import InputError, PanelforgeError
 from panelforge.worker.threads import ONE_THREAD
@@ -74,8 +74,7 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
 
 
 _register("Analyse", running.demo, running.run)
-_register("Analyse", *analysing.commands())
-_register("Prepare", preparing.inspect, preparing.init, preparing.datasets)
+deferred.register(app, _with_exit_status)
 _register("Jobs", running.submit, running.wait, running.export, managing.jobs, managing.status)
 _register("Jobs", managing.cancel, managing.resume, managing.delete)
 _register("Cluster", services.up, services.scheduler, services.worker, services.flower)

@@ -13,7 +13,6 @@ from panelforge.formats import datasets as public
 
 
 def inspect(matrix: Matrix, **given: Any) -> None:
-    """Show what is read from a study's files, what was decided, and which samples look odd."""
     from panelforge.client.inspection import describe
     from panelforge.formats.reader import read_study
 
@@ -35,7 +34,6 @@ def init(
         str, Option(metavar="NAME,...", help="The analyses to include.")
     ] = "markers,validate,search,cluster",
 ) -> None:
-    """Write a job file that explains every key."""
     from panelforge.client.template import job_file as template
 
     data: dict[str, Any] = {"label": label} if label else {}
@@ -67,7 +65,6 @@ def datasets(
         str, Option(metavar="URL", envvar="PANELFORGE_OPENML", help="OpenML, or a mirror of it.")
     ] = public.OPENML,
 ) -> None:
-    """List the papers' public studies, or fetch one and print its folder."""
     cache = cache or public.default_cache()
     if name is not None:
         say(str(public.fetch(name, cache, server)))

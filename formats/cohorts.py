@@ -19,7 +19,7 @@ def _fingerprint(sample: Values) -> bytes | None:
     spread = sample[:: max(1, len(sample) // 2000)]
     if len(np.unique(spread)) < _DISTINCT_VALUES:
         return None
-    return hashlib.sha256(np.ascontiguousarray(sample).data).digest()
+    return hashlib.sha256(np.append(spread, np.nansum(sample)).data).digest()
 
 
 def identical_samples(values: Values) -> list[list[int]]:

@@ -123,12 +123,12 @@ def classify_columns(header: list[str], body: list[list[str]], reading: Reading)
     """Tell measurements from text. In doubt a column is numeric, so that a bad cell is named."""
     columns = list(zip_longest(*body, fillvalue=""))[: len(header)]
     columns += [("",)] * (len(header) - len(columns))
-    requested = reading.requested
+    requested, depth = reading.requested, 40 if len(header) < 2000 else 5
     text, doubtful, numeric = [], [], []
     for at, (title, cells) in enumerate(zip(header, columns, strict=True)):
         if not title and not any(cells):
             continue
-        seen = [cell for cell in cells[:40] if cell not in MISSING]
+        seen = [cell for cell in cells[:depth] if cell not in MISSING]
         numbers = sum(map(looks_numeric, seen))
         if is_described(title, requested, reading) or (seen and not numbers):
             text.append(at)
@@ -154,7 +154,7 @@ def is_described(title: str, requested: set[str], reading: Reading) -> bool:
     """Whether its header alone shows that a column is not a measurement."""
     if fold(title) in requested:
         return True
-    return is_descriptive(title) and title not in reading.features
+    return title not in reading.features and is_descriptive(title)
 
 
 def choose_ids(

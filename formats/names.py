@@ -15,6 +15,8 @@ def clean(cell: str) -> str:
 
 def fold(name: str) -> str:
     """Without letter case and punctuation, for comparing headers."""
+    if name.isascii() and name.isalnum():
+        return name.lower()
     return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 
@@ -50,9 +52,8 @@ def is_id_title(name: str) -> bool:
 def is_descriptive(name: str) -> bool:
     """Whether a column with this header is no measurement, even if it holds numbers."""
     folded = fold(name)
-    return bool(_DESCRIPTIVE.fullmatch(folded) or LABEL_TITLE.fullmatch(folded)) or is_id_title(
-        name
-    )
+    titles = (_DESCRIPTIVE, LABEL_TITLE, SAMPLE_TITLE, FEATURE_TITLE, _OTHER_TITLE)
+    return any(title.fullmatch(folded) for title in titles)
 
 
 def repeated(names: Iterable[str]) -> list[str]:

@@ -53,20 +53,24 @@ class NumberReader:
             return np.empty(0)
         if not self._mark:
             self._choose_mark(cells, place)
-        if self._plain and self._mark != ",":
-            with suppress(pa.ArrowInvalid):
-                return _floats(cells)
-        self._plain = False
-        cells = pc.utf8_trim_whitespace(cells)
-        cells = pc.if_else(pc.is_in(cells, pa.array(sorted(MISSING))), None, cells)
-        content = cells.buffers()[2].to_pybytes()
-        if self._mark != "," or b"." not in content:
+        if self._plain:
             with suppress(pa.ArrowInvalid):
                 return _floats(self._with_points(cells))
+        self._plain = False
+        content = _content(cells)
+        if b" " in content or b"\t" in content or not content.isascii():
+            cells = pc.utf8_trim_whitespace(cells)
+        cells = _without_missing(cells)
+        with suppress(pa.ArrowInvalid):
+            return _floats(self._with_points(cells))
         return self._read_typeset(cells, place)
 
     def _with_points(self, cells: Cells) -> Cells:
-        return pc.replace_substring(cells, ",", ".") if self._mark == "," else cells
+        """The marks trade places, so that a point among decimal commas is not read as one."""
+        if self._mark != ",":
+            return cells
+        swapped = pa.py_buffer(_content(cells).translate(bytes.maketrans(b",.", b".,")))
+        return pa.Array.from_buffers(cells.type, len(cells), [*cells.buffers()[:2], swapped])
 
     def _read_typeset(self, original: Cells, place: Place) -> Values:
         """Numbers with grouped digits or a true minus sign. Anything else is named."""
@@ -75,8 +79,6 @@ class NumberReader:
         cells = pc.replace_substring(original, "−", "-")
         grouped = pc.match_substring_regex(cells, _grouped(separators, mark))
         cells = pc.if_else(grouped, pc.replace_substring_regex(cells, f"[{separators}]", ""), cells)
-        if mark == ",":
-            cells = pc.replace_substring(cells, ".", "point")
         cells = self._with_points(cells)
         bad = pc.index(pc.match_substring_regex(cells, _NUMBER), False).as_py()
         if bad < 0:
@@ -88,7 +90,7 @@ class NumberReader:
         raise InputError(f"{place(bad)} reads {text[:60]!r}, which is not a number. {remedy}")
 
     def _choose_mark(self, cells: Cells, place: Place) -> None:
-        content = cells.buffers()[2].to_pybytes()
+        content = _content(cells)
         if b"," not in content and b"." not in content:
             return
         cells = pc.utf8_trim_whitespace(cells)
@@ -116,6 +118,18 @@ class NumberReader:
         else:
             self._mark, self._may_group = ",", _first(commas, r"\.") >= 0
             self._reading.note(f"{self._name} has decimal commas.")
+
+
+def _content(cells: Cells) -> bytes:
+    """All the cells' text, end to end."""
+    return bytes(cells.buffers()[2] or b"")
+
+
+def _without_missing(cells: Cells) -> Cells:
+    stated = pc.invert(pc.is_in(cells, pa.array(sorted(MISSING))))
+    return pa.Array.from_buffers(
+        cells.type, len(cells), [stated.buffers()[1], *cells.buffers()[1:]]
+    )
 
 
 def _floats(cells: Cells) -> Values:

@@ -156,7 +156,9 @@ def check_values(matrix: Matrix, reading: Reading) -> None:
             f"{matrix.name} has no values for {listing(empty)}. "
             f"Remove such samples, or name them in {option('ignore')}."
         )
-    gaps = np.isnan(values).sum(axis=0)
+    gaps = np.zeros(len(features), dtype=np.int64)
+    for sample in values:
+        gaps += np.isnan(sample)
     if gaps.any():
         reading.note(
             f"{matrix.name} has {gaps.sum():,} missing values, "

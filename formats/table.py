@@ -1,7 +1,9 @@
 """Records to a matrix, in blocks, so that a large file never sits in memory as text."""
 
+import mmap
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +12,9 @@ import pyarrow.compute as pc
 from panelforge.core.errors import InputError
 from panelforge.formats import limits
 from panelforge.formats.layout import Layout, find_layout
-from panelforge.formats.matrix import Axis, Matrix, Reading
+from panelforge.formats.matrix import Axis, Matrix, Reading, Values
 from panelforge.formats.names import clean, distinct
-from panelforge.formats.numbers import NumberReader, Place
+from panelforge.formats.numbers import Cells, NumberReader, Place
 from panelforge.formats.text import GAP, Record, cells_of, peek
 
 _BLOCK_CELLS = 200_000
@@ -39,28 +41,63 @@ def read_body(name: str, records: Iterable[Record], layout: Layout, reading: Rea
     is_numeric = np.zeros(width, dtype=bool)
     is_numeric[numeric] = True
     text: dict[int, list[str]] = {at: [] for at in layout.text}
-    content, count = bytearray(), 0  # grows in place, where a list of blocks would be copied
-    even = _of_width(name, records, width, reading)
-    while block := list(islice(even, max(4, _BLOCK_CELLS // width))):
+    blocks, count = [], 0
+    for block, cells in _in_blocks(name, iter(records), width, reading):
         count += len(block)
         limits.check_shape(name, count, len(numeric))
         limits.check(name, count * len(text), limits.TEXT_CELLS, "cells of text")
-        cells = pc.split_pattern(pa.array([row for _, row in block], pa.string()), GAP).values
         starts = np.arange(len(block)) * width
         for at, column in text.items():
             column.extend(map(clean, cells.take(starts + at).to_pylist()))
         measured = cells.filter(pa.array(np.tile(is_numeric, len(block))))
-        content += numbers.read(measured, _locator(name, block, layout)).data
+        blocks.append(_own_pages(len(block), len(numeric)))
+        blocks[-1].ravel()[:] = numbers.read(measured, _locator(name, block, layout))
     if not count:
         raise InputError(f"{name} has a header but no rows of values.")
 
-    values = np.frombuffer(content).reshape(count, len(numeric))
+    values = _stack(blocks, count, len(numeric))
     ids = None if layout.id_column is None else text.pop(layout.id_column)
     titles = distinct(header[at] or f"column {at + 1}" for at in text)
     rows = Axis.counted(count, dict(zip(titles, text.values(), strict=True)))
     if ids is not None and layout.id_column is not None:
         rows = Axis(ids, rows.details, header[layout.id_column])
     return Matrix(name, values, rows, Axis([header[at] for at in numeric], layout.upper_rows))
+
+
+def _own_pages(rows: int, columns: int) -> Values:
+    """An array that takes memory only as it is filled, and gives it all back when dropped."""
+    pages = mmap.mmap(-1, rows * columns * 8, flags=mmap.MAP_PRIVATE)
+    return np.frombuffer(pages).reshape(rows, columns)
+
+
+def _stack(blocks: list[Values], rows: int, columns: int) -> Values:
+    """Empties `blocks`. The longer side, most likely the features, is laid out contiguously."""
+    values = _own_pages(columns, rows).T if rows > columns else _own_pages(rows, columns)
+    while blocks:
+        block = blocks.pop()
+        values[rows - len(block) : rows] = block
+        rows -= len(block)
+    return values
+
+
+def _in_blocks(
+    name: str, records: Iterator[Record], width: int, reading: Reading
+) -> Iterator[tuple[list[Record], Cells]]:
+    """Some records at a time, and their cells in one array, `width` to a record."""
+
+    def split(block: list[Record]) -> Any:
+        return pc.split_pattern(pa.array([text for _, text in block], pa.string()), GAP)
+
+    size = max(4, _BLOCK_CELLS // width)
+    while block := list(islice(records, size)):
+        rows = split(block)
+        if (np.diff(rows.offsets.to_numpy()) != width).any():
+            # From here on, each record is looked at on its own.
+            records = _of_width(name, chain(block, records), width, reading)
+            block = list(islice(records, size))
+            rows = split(block)
+        if block:
+            yield block, rows.values
 
 
 def _of_width(

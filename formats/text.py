@@ -123,9 +123,18 @@ def split_records(name: str, lines: Iterator[Line], separator: str = "") -> Iter
         if '"' in line:
             text = _unquote(name, number, line, lines, separator)
         else:
-            text = GAP.join(line.split()) if separator == " " else line.replace(separator, GAP)
+            text = (
+                _squeeze(line).replace(" ", GAP)
+                if separator == " "
+                else line.replace(separator, GAP)
+            )
         if text[:1].isalnum() or text.strip(GAP + " \t"):
             yield number, text
+
+
+def _squeeze(line: str) -> str:
+    """Columns that are lined up with spaces have one between them."""
+    return " ".join(line.split()) if "  " in line or "\t" in line else line.strip()
 
 
 def _unquote(name: str, number: int, line: str, rest: Iterator[Line], separator: str) -> str:
@@ -144,5 +153,5 @@ def _unquote(name: str, number: int, line: str, rest: Iterator[Line], separator:
         ):
             raise InputError(f"{name}, line {number} opens a quote that it never closes.")
     if separator == " ":
-        return GAP.join(cells + tail.split())
+        tail = f" {_squeeze(tail)}".rstrip()
     return GAP.join(cells) + tail.replace(separator, GAP)
