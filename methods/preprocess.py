@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from panelforge.core.errors import InputError
-from panelforge.methods import spectra
+from panelforge.methods import moments, spectra
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.scale import Transform
 
@@ -39,6 +39,12 @@ class Recipe:
         """A sample's value of one feature depends on all its others."""
         return self.transform == "logcpm" or self.baseline or self.normalize
 
+    @property
+    def filters(self) -> bool:
+        """Some features may be dropped before any is selected."""
+        limits = (self.min_fold, self.min_range, self.top_variance)
+        return self.peaks or any(limit is not None for limit in limits)
+
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
@@ -49,6 +55,10 @@ class Profiles:
     lowest: Floats
     """Each sample's smallest logarithm; minus infinity where no floor has to be learnt."""
     has_missing: bool
+
+    def floors(self, trains: Bools) -> Floats:
+        """The floor that each row of training masks teaches."""
+        return np.asarray(np.where(trains, self.lowest, np.inf).min(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +73,13 @@ class Scaling:
     centre: Floats
     spread: Floats
 
-    def apply(self, values: Floats) -> Floats:
-        """Rows of `Profiles.values` to samples × kept features, with nothing missing."""
-        kept = np.maximum(np.take(values, self.features, axis=1), self.floor)
-        np.copyto(kept, self.fill, where=np.isnan(kept))
-        kept -= self.centre
-        kept /= self.spread
-        return kept
+    def apply(self, values: Floats, rows: Ints | None = None) -> Floats:
+        """`Profiles.values`, or some `rows` of it, as samples × kept features with no gaps."""
+        rows = np.arange(len(values)) if rows is None else np.ascontiguousarray(rows)
+        out = np.empty((len(rows), len(self.features)))
+        steps = (self.floor, self.fill, self.centre, 1 / self.spread)
+        moments.rescale(moments.frozen(values), rows, self.features, *steps, out)
+        return out
 
     def take(self, positions: Ints) -> "Scaling":
         """The same for some of the kept features."""
@@ -106,39 +116,72 @@ def _take_log(sample: Floats, transform: Transform) -> float:
     return float(sample.min(where=positive, initial=-BELOW_ANY_FLOOR))
 
 
-def learn_scaling(profiles: Profiles, train: Ints) -> Scaling:
-    """Floor, filters, imputation and standardising, from the `train` rows alone."""
-    recipe = profiles.recipe
-    floor = float(profiles.lowest[train].min())
-    values = profiles.values[train]
-    np.maximum(values, floor, out=values)
-    varied = _passes_variation_filter(values, recipe)
-    fill = _impute(values, recipe) if profiles.has_missing else values.mean(axis=0)
-    if profiles.recipe.impute == "median" and not profiles.has_missing:
-        fill = np.median(values, axis=0)
-    centre = values.mean(axis=0)
-    values -= centre
-    spread = np.sqrt(np.einsum("ij,ij->j", values, values) / max(len(train) - 1, 1))
-    constant = spread <= 1e-12 * np.abs(centre)
-    spread[constant] = 0.0
+def learn_scaling(
+    profiles: Profiles, train: Ints, among: Bools | None = None, *, standardize: bool = True
+) -> Scaling:
+    """Floor, filters, imputation and standardising, from the `train` rows alone.
 
+    Only features `among` those marked may stay. `standardize=False` overrules the recipe.
+    """
+    recipe, train = profiles.recipe, np.array(train, dtype=np.int64)
+    floor, centre, deviation = _summarise(profiles, train)
     kept = spectra.pick_peaks(centre) if recipe.peaks else np.arange(len(centre))
-    kept = kept[varied[kept]]
-    if recipe.top_variance is not None:
-        kept = np.sort(kept[np.argsort(-spread[kept], kind="stable")[: recipe.top_variance]])
+    if among is not None:
+        kept = kept[among[kept]]
+    if recipe.min_fold is not None or recipe.min_range is not None:
+        kept = kept[_passes_variation_filter(profiles, train, floor)[kept]]
+    if recipe.top_variance is not None and recipe.top_variance < len(kept):
+        kept = kept[_largest(deviation[kept], recipe.top_variance)]
     if not len(kept):
         raise InputError("No feature passes the filters in [preprocess]; loosen them.")
-    if not recipe.standardize:
-        return Scaling(kept, floor, fill[kept], np.zeros(len(kept)), np.ones(len(kept)))
-    return Scaling(kept, floor, fill[kept], centre[kept], np.where(constant, 1.0, spread)[kept])
+    if len(kept) < len(centre):
+        centre, deviation = centre[kept], deviation[kept]
+    fill = centre
+    if recipe.impute == "median":
+        fill = moments.fillings(moments.frozen(profiles.values), train, kept, floor, True)
+    if not (standardize and recipe.standardize):
+        return Scaling(kept, floor, fill, np.zeros(len(kept)), np.ones(len(kept)))
+    return Scaling(kept, floor, fill, centre, np.where(deviation > 0, deviation, 1.0))
 
 
-def _passes_variation_filter(values: Floats, recipe: Recipe) -> Bools:
+def scale_panels(profiles: Profiles, trains: Bools, panels: Ints, *, standardize: bool) -> Floats:
+    """Splits × samples × features: each split's own columns, scaled by its training samples."""
+    recipe, floors = profiles.recipe, profiles.floors(trains)
+    orders, bounds = moments.arrange(np.zeros(trains.shape[1], dtype=np.int64), trains, 1)
+    return moments.scale_panels(
+        moments.frozen(profiles.values),
+        orders,
+        bounds,
+        np.ascontiguousarray(panels),
+        floors,
+        recipe.impute == "median",
+        standardize and recipe.standardize,
+    )
+
+
+def _summarise(profiles: Profiles, train: Ints) -> tuple[float, Floats, Floats]:
+    """The floor, and each feature's mean and SD once floored and filled."""
+    floor = float(profiles.lowest[train].min())
+    means, scatters = np.empty((2, 1, profiles.values.shape[1]))
+    values, median = moments.frozen(profiles.values), profiles.recipe.impute == "median"
+    moments.class_moments(values, train, np.array([0, len(train)]), floor, median, means, scatters)
+    return floor, means[0], np.sqrt(scatters[0] / max(len(train) - 1, 1))
+
+
+def _largest(scores: Floats, count: int) -> Bools:
+    """Marks the `count` largest; of equals, the first."""
+    cut = np.partition(scores, -count)[-count]
+    marked: Bools = scores > cut
+    marked[np.flatnonzero(scores == cut)[: count - marked.sum()]] = True
+    return marked
+
+
+def _passes_variation_filter(profiles: Profiles, train: Ints, floor: float) -> Bools:
     """Ramaswamy's filter: largest over smallest and largest less smallest, before the log."""
-    passes = np.ones(values.shape[1], dtype=bool)
-    if recipe.min_fold is None and recipe.min_range is None:
-        return passes
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    recipe = profiles.recipe
+    low, high = moments.extremes(moments.frozen(profiles.values), train)
+    passes: Bools = low <= high
+    low, high = (np.where(passes, np.maximum(end, floor), 0.0) for end in (low, high))
     if recipe.transform != "none":
         low, high = np.exp2(low), np.exp2(high)
     high = high + 1e-12 * np.abs(high)  # undoing the log must not turn a tie into a miss
@@ -147,12 +190,3 @@ def _passes_variation_filter(values: Floats, recipe: Recipe) -> Bools:
     if recipe.min_range is not None:
         passes &= high - low >= recipe.min_range
     return passes
-
-
-def _impute(values: Floats, recipe: Recipe) -> Floats:
-    """Fill the gaps in place and return each feature's filling; 0 where nothing was seen."""
-    missing = np.isnan(values)
-    values[:, missing.all(axis=0)] = 0.0
-    fill: Floats = (np.nanmedian if recipe.impute == "median" else np.nanmean)(values, axis=0)
-    np.copyto(values, fill, where=missing)
-    return fill

@@ -1,0 +1,1 @@
+"""Classifiers by name. `options` and `registry` are light; `fitting` does the work."""

@@ -1,0 +1,94 @@
+"""Fit any classifier by name, make calls with it, and turn it to and from JSON."""
+
+from dataclasses import dataclass
+from functools import cache
+from pkgutil import resolve_name
+
+import numpy as np
+
+from panelforge.core.shards import Document
+from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.classifiers import registry
+from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
+from panelforge.methods.classifiers.foreign import Foreign
+from panelforge.methods.classifiers.options import ClassifierOptions
+from panelforge.methods.design import Design
+from panelforge.methods.machines import compact
+from panelforge.methods.streams import Stream
+
+
+class _OneClass(Classifier):
+    """Stands in when the training samples are all of one class."""
+
+    @classmethod
+    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+        return {}
+
+    def call(self, x: Floats) -> Calls:
+        zeros = np.zeros(len(x), dtype=np.int64)
+        return Calls(np.zeros((len(x), 1)), zeros, zeros * 1.0, zeros > 0, np.ones((len(x), 1)))
+
+
+@cache
+def _kind(name: str, n_classes: int) -> type[Classifier]:
+    target = resolve_name(registry.entry(name).target)
+    if n_classes == 1:
+        return _OneClass
+    kind: type[Classifier] = target if issubclass(target, Classifier) else Foreign
+    return kind
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    classifier: Classifier
+    present: Ints
+    """The codes of the classes that it was trained on."""
+    n_classes: int
+
+    def predict(self, x: Floats) -> Calls:
+        calls = self.classifier.call(x)
+        if len(self.present) == self.n_classes:
+            return calls
+        probabilities = calls.probabilities
+        return Calls(
+            self._widen(calls.scores, -np.inf),
+            np.where(calls.predicted < 0, -1, self.present[calls.predicted]),
+            calls.confidence,
+            calls.sure,
+            None if probabilities is None else self._widen(probabilities, 0.0),
+        )
+
+    def _widen(self, columns: Floats, absent: float) -> Floats:
+        wide = np.full((len(columns), self.n_classes), absent)
+        wide[:, self.present] = columns
+        return wide
+
+    def to_document(self) -> Document:
+        options = self.classifier.options
+        used = ("classifier", *registry.entry(options.classifier).options)
+        return {
+            "options": {key: getattr(options, key) for key in used},
+            "trained_on": self.present.tolist(),
+            "weights": {name: array.tolist() for name, array in self.classifier.weights.items()},
+        }
+
+    @classmethod
+    def from_document(cls, document: Document, n_classes: int) -> "Fitted":
+        options, present = ClassifierOptions.parse(document["options"]), document["trained_on"]
+        weights = {name: np.array(array) for name, array in document["weights"].items()}
+        kind = _kind(options.classifier, len(present))
+        return cls(kind(options, len(present), weights), np.array(present), n_classes)
+
+
+def fit_classifier(
+    options: ClassifierOptions,
+    x: Floats,
+    design: Design,
+    stream: Stream,
+    panels: Ints | None = None,
+) -> Fitted:
+    """Fit on scaled samples × features. A class that is absent is never called."""
+    seen, present = compact(design)
+    kind = _kind(options.classifier, len(present))
+    weights = kind.learn(options, Training(x, seen, stream, panels))
+    return Fitted(kind(options, len(present), weights), present, design.n_classes)

@@ -1,0 +1,60 @@
+"""SVMs, one versus all or all pairs, on shared features or on each machine's own."""
+
+import numpy as np
+
+from panelforge.methods.arrays import Floats
+from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
+from panelforge.methods.classifiers.options import ClassifierOptions
+from panelforge.methods.machines import combine, signs_of
+from panelforge.methods.svm import Kernel, fit_machines
+
+_SURE_MARGIN = {"ova": 0.0, "ap": 0.5}
+
+
+def _kernel(options: ClassifierOptions) -> Kernel:
+    return Kernel(options.kernel, options.gamma, options.degree)
+
+
+class SupportVectors(Classifier):
+    """A linear machine keeps a weight per feature; any other keeps its support vectors."""
+
+    @classmethod
+    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+        x, panels, kernel = training.x, training.panels, _kernel(options)
+        signs = signs_of(options.scheme, training.design)
+        if panels is None:
+            coefficients, intercepts = fit_machines(kernel.matrix(x, x), signs, options.c)
+        else:
+            coefficients, intercepts = np.zeros(signs.shape), np.empty(len(signs))
+            for machine, panel in enumerate(panels):
+                members = np.flatnonzero(signs[machine])
+                own, own_signs = x.take(panel, axis=1)[members], signs[machine, members][None]
+                fit = fit_machines(kernel.matrix(own, own), own_signs, options.c)
+                coefficients[machine, members], intercepts[machine] = fit[0][0], fit[1][0]
+        learnt: Weights = {"intercepts": intercepts} | ({} if panels is None else {"panels": panels})
+        if options.kernel == "linear":
+            weights = coefficients @ x
+            own = weights if panels is None else np.take_along_axis(weights, panels, axis=1)
+            return learnt | {"weights": own}
+        support = coefficients.any(axis=0)
+        return learnt | {"coefficients": coefficients[:, support], "vectors": x[support]}
+
+    def call(self, x: Floats) -> Calls:
+        scheme = self.options.scheme
+        decisions = self._outputs(x) + self.weights["intercepts"]
+        scores, calls, margin = combine(decisions, scheme, self.n_classes)
+        return Calls(scores, calls, margin, margin > _SURE_MARGIN[scheme])
+
+    def _outputs(self, x: Floats) -> Floats:
+        panels, kernel = self.weights.get("panels"), _kernel(self.options)
+        if "weights" in self.weights:
+            weights = self.weights["weights"]
+            if panels is None:
+                return np.asarray(x @ weights.T)
+            machines = zip(panels, weights, strict=True)
+            return np.column_stack([x[:, own] @ weight for own, weight in machines])
+        vectors, coefficients = self.weights["vectors"], self.weights["coefficients"]
+        if panels is None:
+            return np.asarray(kernel.matrix(x, vectors) @ coefficients.T)
+        machines = zip(panels, coefficients, strict=True)
+        return np.column_stack([kernel.matrix(x[:, own], vectors[:, own]) @ a for own, a in machines])

@@ -1,0 +1,143 @@
+"""Golub's weighted voting and nearest neighbours, under either multi-class scheme."""
+
+import numpy as np
+
+from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
+from panelforge.methods.classifiers.options import ClassifierOptions
+from panelforge.methods.design import Design
+from panelforge.methods.jit import kernel
+from panelforge.methods.machines import combine, contrasts_of, signs_of
+from panelforge.methods.moments import REST, moments_of
+
+_SURE_STRENGTH = 0.3
+_SURE_SHARE = 0.8
+
+
+class WeightedVoting(Classifier):
+    """A vote is S2N × (x − midpoint of the means); a decision is Σ votes / Σ |votes|."""
+
+    @classmethod
+    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+        design = training.design
+        means, scatters = moments_of(training.x, design.labels, design.n_classes)
+        contrasts = contrasts_of(options.scheme, design.n_classes)
+        panels = training.panels
+        if panels is None:
+            panels = np.tile(np.arange(training.x.shape[1]), (len(contrasts), 1))
+        weights, midpoints = _weigh(means, scatters, design.class_sizes, contrasts, panels)
+        return {"panels": panels, "weights": weights, "midpoints": midpoints}
+
+    def call(self, x: Floats) -> Calls:
+        parts = (self.weights[name] for name in ("panels", "weights", "midpoints"))
+        strengths = _vote(np.require(x, requirements="CW"), *parts)
+        scores, calls, strength = combine(strengths, self.options.scheme, self.n_classes)
+        return Calls(scores, calls, strength, strength >= _SURE_STRENGTH)
+
+
+@kernel
+def _weigh(
+    means: Floats, scatters: Floats, sizes: Ints, contrasts: Ints, panels: Ints
+) -> tuple[Floats, Floats]:
+    """Each machine's weights and midpoints. Its rival's moments are pooled from its classes'."""
+    machines, size = panels.shape
+    weights, midpoints = np.empty((machines, size)), np.empty((machines, size))
+    gaps, squares = np.empty(size), np.empty(size)
+    for machine in range(machines):
+        own, other, panel = contrasts[machine, 0], contrasts[machine, 1], panels[machine]
+        count, mean = 0, midpoints[machine]
+        for j in range(size):
+            mean[j] = means[own, panel[j]]
+            gaps[j] = squares[j] = 0.0
+        for code in range(len(sizes)):
+            if code == other or (other == REST and code != own):
+                count += sizes[code]
+                for j in range(size):
+                    gap = mean[j] - means[code, np.uint64(panel[j])]
+                    gaps[j] += sizes[code] * gap
+                    squares[j] += scatters[code, np.uint64(panel[j])] + sizes[code] * gap * gap
+        for j in range(size):
+            gap = gaps[j] / count
+            noise = np.sqrt(max(squares[j] - gaps[j] * gap, 0.0) / max(count - 1, 1))
+            noise += np.sqrt(scatters[own, np.uint64(panel[j])] / max(sizes[own] - 1, 1))
+            weights[machine, j] = gap / max(noise, 1e-6 * abs(gap), 1e-300)
+            mean[j] -= gap / 2
+    return weights, midpoints
+
+
+@kernel
+def _vote(x: Floats, panels: Ints, weights: Floats, midpoints: Floats) -> Floats:
+    strengths = np.empty((len(x), len(panels)))
+    for machine in range(len(panels)):
+        panel, weight, midpoint = panels[machine], weights[machine], midpoints[machine]
+        for i in range(len(x)):
+            total = cast = 0.0
+            for j in range(len(panel)):
+                vote = weight[j] * (x[i, np.uint64(panel[j])] - midpoint[j])
+                total += vote
+                cast += abs(vote)
+            strengths[i, machine] = total / cast if cast > 0 else 0.0
+    return strengths
+
+
+class Neighbours(Classifier):
+    """A machine's decision is its class's lead among the k nearest of its training samples."""
+
+    @classmethod
+    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+        weights: Weights = {"samples": training.x, "labels": training.design.labels}
+        return weights if training.panels is None else weights | {"panels": training.panels}
+
+    def call(self, x: Floats) -> Calls:
+        samples, labels = self.weights["samples"], self.weights["labels"]
+        scheme = "ova" if self.n_classes == 2 else self.options.scheme
+        signs = signs_of(scheme, Design(labels, self.n_classes, labels, labels))
+        if "panels" in self.weights:
+            machines = zip(self.weights["panels"], signs, strict=True)
+            leads = np.hstack(
+                [self._leads(x[:, own], samples[:, own], sign[None]) for own, sign in machines]
+            )
+        else:
+            leads = self._leads(x, samples, signs)
+        scores, calls, lead = combine(leads, scheme, self.n_classes)
+        share, probabilities = (lead + 1) / 2, None
+        if scheme == "ova" and ("panels" not in self.weights or self.n_classes == 2):
+            probabilities = (scores + 1) / 2
+        return Calls(scores, calls, share, share >= _SURE_SHARE - 1e-9, probabilities)
+
+    def _leads(self, x: Floats, samples: Floats, signs: Floats) -> Floats:
+        if self.options.distance == "correlation":
+            x, samples = _unit(x), _unit(samples)
+        remoteness = np.einsum("ij,ij->i", samples, samples) - 2 * (x @ samples.T)
+        return _poll(remoteness, signs, self.options.k)
+
+
+def _unit(x: Floats) -> Floats:
+    """Rows centred and of length 1: their distances then rank as correlations do."""
+    centred = x - x.mean(axis=1, keepdims=True)
+    lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred))
+    return np.asarray(centred / np.where(lengths > 0, lengths, 1.0)[:, None])
+
+
+@kernel
+def _poll(remoteness: Floats, signs: Floats, k: int) -> Floats:
+    """The mean sign of each machine's k nearest samples; of equals, the first is nearer."""
+    leads = np.empty((len(remoteness), len(signs)))
+    nearest, votes = np.empty(k), np.empty(k)
+    for i in range(len(remoteness)):
+        for machine in range(len(signs)):
+            count = 0
+            for j in range(signs.shape[1]):
+                if (count == k and remoteness[i, j] >= nearest[k - 1]) or signs[machine, j] == 0:
+                    continue
+                count = min(count + 1, k)
+                at = count - 1
+                while at > 0 and nearest[at - 1] > remoteness[i, j]:
+                    nearest[at], votes[at] = nearest[at - 1], votes[at - 1]
+                    at -= 1
+                nearest[at], votes[at] = remoteness[i, j], signs[machine, j]
+            total = 0.0
+            for j in range(count):
+                total += votes[j]
+            leads[i, machine] = total / count
+    return leads

@@ -1,0 +1,59 @@
+"""How binary classifiers, or machines, share out many classes. Two classes need just one."""
+
+from functools import cache
+
+import numpy as np
+
+from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.classifiers.options import Multiclass
+from panelforge.methods.design import Design
+from panelforge.methods.moments import REST
+from panelforge.methods.svm import pair_signs, rest_signs
+
+
+def compact(design: Design) -> tuple[Design, Ints]:
+    """The design with its absent classes left out of the numbering, and the codes that remain."""
+    present = np.flatnonzero(design.class_sizes)
+    if len(present) == design.n_classes:
+        return design, present
+    labels = np.searchsorted(present, design.labels)
+    return Design(labels, len(present), design.groups, design.batches), present
+
+
+@cache
+def contrasts_of(multiclass: Multiclass, n_classes: int) -> Ints:
+    """A row per machine: the class that it calls +1, and its rival class or REST."""
+    if n_classes == 2 or (multiclass == "ap" and n_classes > 2):
+        return np.column_stack(np.triu_indices(n_classes, 1))
+    return np.column_stack([np.arange(n_classes), np.full(n_classes, REST)])
+
+
+def signs_of(multiclass: Multiclass, design: Design) -> Floats:
+    """Machines × samples of +1, −1, or 0 for a sample that the machine does not see."""
+    paired = design.n_classes == 2 or (multiclass == "ap" and design.n_classes > 2)
+    return (pair_signs if paired else rest_signs)(design.labels, design.n_classes)
+
+
+def combine(
+    decisions: Floats, multiclass: Multiclass, n_classes: int
+) -> tuple[Floats, Ints, Floats]:
+    """Class scores, calls and the winner's margin, from samples × machines of decisions.
+
+    One versus all: the largest output wins, and is the margin. All pairs: most votes win, ties go
+    to the first class, and the margin is the winner's worst decision against any rival.
+    """
+    if n_classes == 2:
+        scores = decisions * np.array([1.0, -1.0])
+        calls = (decisions[:, 0] <= 0) if multiclass == "ap" else (decisions[:, 0] < 0)
+        return scores, calls.astype(np.int64), np.abs(decisions[:, 0])
+    if multiclass == "ova":
+        return decisions, decisions.argmax(axis=1), decisions.max(axis=1)
+    first, second = contrasts_of("ap", n_classes).T
+    duels = np.zeros((len(decisions), n_classes, n_classes))
+    duels[:, first, second], duels[:, second, first] = decisions, -decisions
+    votes = ((duels > 0) | ((duels == 0) & np.tri(n_classes, k=-1, dtype=bool))).sum(axis=2)
+    calls, lead, rows = votes.argmax(axis=1), duels.sum(axis=2), np.arange(len(decisions))
+    own = duels[rows, calls]
+    own[rows, calls] = np.inf
+    # Summed decisions, squeezed under half a vote, order the classes that tie.
+    return votes + lead / (3 * (np.abs(lead) + 1)), calls, own.min(axis=1)

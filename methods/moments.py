@@ -1,0 +1,415 @@
+"""Sums over training rows, and the kernels built on them: scaling and univariate ranking.
+
+Every sum is of differences from one training row, the pivot. Squares then cannot cancel, a
+constant feature sums to exactly zero, and no held-out value touches even the rounding.
+A split is an `order` of rows, sorted by class, with each class between two `bounds`.
+"""
+
+import numpy as np
+
+from panelforge.methods.arrays import Bools, Floats, Ints
+from panelforge.methods.jit import helper, kernel
+
+F, T, S2N = range(3)
+REST = -1
+
+# A tile of all samples stays in a core's own cache while every split passes over it.
+_TILE_CELLS = 50_000
+_ROUNDING = 1e-13
+
+
+def arrange(labels: Ints, trains: Bools, n_classes: int) -> tuple[Ints, Ints]:
+    """Each split's order and bounds, from training masks. Held-out rows come last."""
+    codes = np.where(trains, labels, n_classes)
+    cells = codes + (n_classes + 2) * np.arange(len(codes))[:, None] + 1
+    counts = np.bincount(cells.ravel(), minlength=len(codes) * (n_classes + 2))
+    bounds = counts.reshape(len(codes), -1)[:, :-1].cumsum(axis=1)
+    return np.argsort(codes, axis=1, kind="stable"), bounds
+
+
+def tile_width(samples: int) -> int:
+    return min(max(_TILE_CELLS // samples // 32 * 32, 96), 512)
+
+
+@helper
+def _add_rows(
+    values: Floats,
+    rows: Ints,
+    pivot_row: int,
+    start: int,
+    floor: float,
+    pivot: Floats,
+    sums: Floats,
+    squares: Floats,
+) -> None:
+    """Sums and sums of squares of the columns from `start`. A missing value makes them NaN."""
+    width, count = len(pivot), len(rows)
+    for j in range(width):
+        sums[j] = 0.0
+        squares[j] = 0.0
+    for i in range(0, count, 4):
+        # Four rows a pass spare the sums' loads and stores. The pivot pads: it adds nothing.
+        w = values[rows[i], start:]
+        x = values[rows[i + 1] if i + 1 < count else pivot_row, start:]
+        y = values[rows[i + 2] if i + 2 < count else pivot_row, start:]
+        z = values[rows[i + 3] if i + 3 < count else pivot_row, start:]
+        for j in range(width):
+            a = (floor if w[j] < floor else w[j]) - pivot[j]
+            b = (floor if x[j] < floor else x[j]) - pivot[j]
+            c = (floor if y[j] < floor else y[j]) - pivot[j]
+            d = (floor if z[j] < floor else z[j]) - pivot[j]
+            sums[j] += a + b + c + d
+            squares[j] += a * a + b * b + c * c + d * d
+
+
+@helper
+def _median(seen: Floats, count: int) -> float:
+    """Of the first `count` values, which it reorders (Hoare's selection)."""
+    middle, low, high = count // 2, 0, count - 1
+    while low < high:
+        split, i, j = seen[middle], low, high
+        while i <= j:
+            while seen[i] < split:
+                i += 1
+            while split < seen[j]:
+                j -= 1
+            if i <= j:
+                seen[i], seen[j] = seen[j], seen[i]
+                i += 1
+                j -= 1
+        low = i if j < middle else low
+        high = j if middle < i else high
+    below = seen[middle] if count % 2 else seen[0]
+    for i in range(middle):
+        below = max(below, seen[i])
+    return float((below + seen[middle]) / 2)
+
+
+@helper
+def _filling(
+    values: Floats, rows: Ints, column: int, floor: float, median: bool, seen: Floats
+) -> float:
+    """What stands in for a column's missing values; 0 if the rows have no other."""
+    count, total = 0, 0.0
+    for row in rows:
+        value = values[row, column]
+        if value == value:
+            seen[count] = floor if value < floor else value
+            total += seen[count] - seen[0]
+            count += 1
+    if count == 0:
+        return max(0.0, floor)
+    return _median(seen, count) if median else float(seen[0] + total / count)
+
+
+@helper
+def _sum_tile(
+    values: Floats,
+    order: Ints,
+    bounds: Ints,
+    start: int,
+    floor: float,
+    median: bool,
+    pivot: Floats,
+    sums: Floats,
+    squares: Floats,
+    seen: Floats,
+) -> None:
+    """Each class's sums in one tile, and their totals in the last row.
+
+    A column with a missing value is summed again, around its filling, which becomes its pivot.
+    """
+    width, classes = len(pivot), len(bounds) - 1
+    first = values[order[0], start:]
+    total, total_squares = sums[classes], squares[classes]
+    for j in range(width):
+        pivot[j] = floor if first[j] < floor else first[j]
+        total[j] = 0.0
+        total_squares[j] = 0.0
+    gaps = 0
+    for code in range(classes):
+        own, own_squares = sums[code], squares[code]
+        rows = order[bounds[code] : bounds[code + 1]]
+        _add_rows(values, rows, order[0], start, floor, pivot, own, own_squares)
+        for j in range(width):
+            total[j] += own[j]
+            total_squares[j] += own_squares[j]
+            gaps += own[j] != own[j]
+    for j in range(width if gaps else 0):
+        if total[j] == total[j]:
+            continue
+        pivot[j] = _filling(values, order[: bounds[classes]], start + j, floor, median, seen)
+        total[j] = total_squares[j] = 0.0
+        for code in range(classes):
+            added = squared = 0.0
+            for i in range(bounds[code], bounds[code + 1]):
+                value = values[order[i], start + j]
+                step = (floor if value < floor else value) - pivot[j] if value == value else 0.0
+                added += step
+                squared += step * step
+            sums[code, j], squares[code, j] = added, squared
+            total[j] += added
+            total_squares[j] += squared
+
+
+@helper
+def _scatter(total: float, squares: float, share: float) -> float:
+    """The sum of squared deviations; `share` is one over the count."""
+    scatter = squares - total * total * share
+    return scatter if scatter > _ROUNDING * squares else 0.0
+
+
+@kernel
+def class_moments(
+    values: Floats,
+    order: Ints,
+    bounds: Ints,
+    floor: float,
+    median: bool,
+    means: Floats,
+    scatters: Floats,
+) -> None:
+    """Write each class's means and sums of squared deviations (classes × features)."""
+    classes, features = means.shape
+    pivots, seen = np.empty(512), np.empty(len(order))
+    sums, squares = np.empty((classes + 1, 512)), np.empty((classes + 1, 512))
+    for start in range(0, features, 512):
+        pivot = pivots[: min(512, features - start)]
+        _sum_tile(values, order, bounds, start, floor, median, pivot, sums, squares, seen)
+        for code in range(classes):
+            share = 1.0 / max(bounds[code + 1] - bounds[code], 1)
+            mean, scatter = means[code, start:], scatters[code, start:]
+            own, own_squares = sums[code], squares[code]
+            for j in range(len(pivot)):
+                mean[j] = pivot[j] + own[j] * share
+                scatter[j] = _scatter(own[j], own_squares[j], share)
+
+
+@kernel
+def stacked_moments(stack: Floats, orders: Ints, bounds: Ints) -> tuple[Floats, Floats]:
+    """`class_moments` of each matrix of a stack, under its own split."""
+    shape = (len(stack), bounds.shape[1] - 1, stack.shape[2])
+    means, scatters = np.empty(shape), np.empty(shape)
+    for i in range(len(stack)):
+        class_moments(stack[i], orders[i], bounds[i], -np.inf, np.bool_(0), means[i], scatters[i])
+    return means, scatters
+
+
+def moments_of(x: Floats, labels: Ints, n_classes: int) -> tuple[Floats, Floats]:
+    """Class means and sums of squared deviations of a matrix with nothing missing."""
+    bounds = np.zeros(n_classes + 1, dtype=np.int64)
+    np.cumsum(np.bincount(labels, minlength=n_classes), out=bounds[1:])
+    means, scatters = np.empty((2, n_classes, x.shape[1]))
+    order = np.argsort(labels, kind="stable")
+    class_moments(frozen(x), order, bounds, -np.inf, False, means, scatters)
+    return means, scatters
+
+
+def frozen(values: Floats) -> Floats:
+    """A read-only view in C order, as a memory map is, so that kernels compile only once."""
+    view = np.ascontiguousarray(values, dtype=np.float64).view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def extremes(values: Floats, rows: Ints) -> tuple[Floats, Floats]:
+    """Each column's least and greatest value among the rows, missing values aside."""
+    low, high = np.full(values.shape[1], np.inf), np.full(values.shape[1], -np.inf)
+    for row in rows:
+        sample = values[row]
+        for j in range(len(sample)):
+            low[j] = sample[j] if sample[j] < low[j] else low[j]
+            high[j] = sample[j] if sample[j] > high[j] else high[j]
+    return low, high
+
+
+@kernel
+def fillings(values: Floats, rows: Ints, columns: Ints, floor: float, median: bool) -> Floats:
+    seen, fill = np.empty(len(rows)), np.empty(len(columns))
+    for j in range(len(columns)):
+        fill[j] = _filling(values, rows, columns[j], floor, median, seen)
+    return fill
+
+
+@helper
+def _scale_row(
+    sample: Floats, floor: float, fill: Floats, centre: Floats, gain: Floats, scaled: Floats
+) -> None:
+    for j in range(len(scaled)):
+        value, filling = sample[j], fill[j]
+        value = floor if value < floor else value
+        scaled[j] = ((value if value == value else filling) - centre[j]) * gain[j]
+
+
+@kernel
+def rescale(
+    values: Floats,
+    rows: Ints,
+    columns: Ints,
+    floor: float,
+    fill: Floats,
+    centre: Floats,
+    gain: Floats,
+    out: Floats,
+) -> None:
+    """Write `(value - centre) * gain` of some rows and columns, floored and with gaps filled."""
+    whole = len(columns) == values.shape[1]
+    for j in range(len(columns)):
+        whole &= columns[j] == j
+    gathered = np.empty(len(columns))
+    for i in range(len(rows)):
+        sample, scaled = values[rows[i]], out[i]
+        if not whole:
+            for j in range(len(columns)):
+                gathered[j] = sample[np.uint64(columns[j])]
+            _scale_row(gathered, floor, fill, centre, gain, scaled)
+        else:
+            _scale_row(sample, floor, fill, centre, gain, scaled)
+
+
+@kernel
+def scale_panels(
+    values: Floats,
+    orders: Ints,
+    bounds: Ints,
+    panels: Ints,
+    floors: Floats,
+    median: bool,
+    standardize: bool,
+) -> Floats:
+    """Gather each split's columns, then floor, fill and standardise them. Splits have one class."""
+    samples, size = len(values), panels.shape[1]
+    stack = np.empty((len(panels), samples, size))
+    pivot, fill, row, seen = np.empty(size), np.empty(size), np.empty(size), np.empty(samples)
+    sums, squares = np.empty((2, size)), np.empty((2, size))
+    centre, gain = np.zeros(size), np.ones(size)
+    for split in range(len(panels)):
+        panel, floor, count = stack[split], floors[split], bounds[split, 1]
+        gaps = False
+        for i in range(samples):
+            for j in range(size):
+                panel[i, j] = value = values[i, np.uint64(panels[split, j])]
+                gaps |= value != value
+        order = orders[split]
+        _sum_tile(panel, order, bounds[split], 0, floor, median, pivot, sums, squares, seen)
+        for j in range(size if standardize else 0):
+            scatter = _scatter(sums[0, j], squares[0, j], 1.0 / count)
+            centre[j] = pivot[j] + sums[0, j] / count
+            gain[j] = np.sqrt((count - 1) / scatter) if scatter > 0 else 1.0
+        for j in range(size):
+            fill[j] = _filling(panel, order[:count], j, floor, median, seen) if gaps else 0.0
+        for i in range(samples):
+            _scale_row(panel[i], floor, fill, centre, gain, row)
+            for j in range(size):
+                panel[i, j] = row[j]
+    return stack
+
+
+@helper
+def _score_f(sums: Floats, squares: Floats, bounds: Ints, scores: Floats) -> None:
+    """The share of variance between classes, which ranks features as F and |t| do."""
+    classes = len(bounds) - 1
+    total, total_squares, share = sums[classes], squares[classes], 1.0 / bounds[classes]
+    for j in range(len(scores)):
+        scores[j] = -total[j] * total[j] * share
+    for code in range(classes):
+        own, own_share = sums[code], 1.0 / max(bounds[code + 1] - bounds[code], 1)
+        for j in range(len(scores)):
+            scores[j] += own[j] * own[j] * own_share
+    for j in range(len(scores)):
+        scatter = total_squares[j] - total[j] * total[j] * share
+        scores[j] = scores[j] / scatter if scatter > 0 else -1e300
+
+
+@helper
+def _score_contrast(
+    sums: Floats,
+    squares: Floats,
+    bounds: Ints,
+    contrast: Ints,
+    statistic: int,
+    signed: bool,
+    scores: Floats,
+) -> None:
+    """S2N of one class against another or the rest, or a score that ranks as their t does."""
+    classes, code, other = len(bounds) - 1, contrast[0], contrast[1]
+    n1 = bounds[code + 1] - bounds[code]
+    n0 = bounds[classes] - n1 if other == REST else bounds[other + 1] - bounds[other]
+    overlap, other = (1.0, classes) if other == REST else (0.0, other)
+    s1, q1, s0, q0, varied = sums[code], squares[code], sums[other], squares[other], squares[classes]
+    share1, share0 = 1.0 / max(n1, 1), 1.0 / max(n0, 1)
+    unbias1, unbias0, weight = 1.0 / max(n1 - 1, 1), 1.0 / max(n0 - 1, 1), n1 * n0 / (n1 + n0)
+    for j in range(len(scores)):
+        rest, rest_squares = s0[j] - overlap * s1[j], q0[j] - overlap * q1[j]
+        gap = s1[j] * share1 - rest * share0
+        scatter1, scatter0 = _scatter(s1[j], q1[j], share1), _scatter(rest, rest_squares, share0)
+        if statistic == S2N:
+            score = gap / (np.sqrt(scatter1 * unbias1) + np.sqrt(scatter0 * unbias0) + 1e-150)
+        else:
+            score = gap * abs(gap) * weight / (scatter1 + scatter0 + gap * gap * weight + 1e-300)
+        score = score if signed else abs(score)
+        scores[j] = score if varied[j] > 0 else -1e300
+
+
+@helper
+def _keep_best(scores: Floats, start: int, best: Floats, columns: Ints) -> None:
+    """Offer a tile's scores to a heap whose root is the worst kept; ties keep the first."""
+    size, worst = len(best), best[0]
+    for j in range(len(scores)):
+        if scores[j] <= worst:
+            continue
+        score, at = scores[j], 0
+        while 2 * at + 1 < size:
+            child = 2 * at + 1
+            if child + 1 < size:
+                left, right = best[child], best[child + 1]
+                child += (right < left) | ((right == left) & (columns[child + 1] > columns[child]))
+            if best[child] >= score:
+                break
+            best[at], columns[at] = best[child], columns[child]
+            at = child
+        best[at], columns[at] = score, start + j
+        worst = best[0]
+
+
+@kernel
+def sweep(
+    values: Floats,
+    orders: Ints,
+    bounds: Ints,
+    floors: Floats,
+    median: bool,
+    statistic: int,
+    contrasts: Ints,
+    signed: bool,
+    width: int,
+    best: Floats,
+    columns: Ints,
+    constant: Ints,
+) -> None:
+    """The best columns of every split and contrast, unsorted, in one pass over the matrix.
+
+    `best` (splits × contrasts × size) starts at minus infinity. Constant features rank last and
+    are counted for each split.
+    """
+    classes, features = bounds.shape[1] - 1, values.shape[1]
+    pivots, tile_scores, seen = np.empty(width), np.empty(width), np.empty(orders.shape[1])
+    sums, squares = np.empty((classes + 1, width)), np.empty((classes + 1, width))
+    varied = squares[classes]
+    for start in range(0, features, width):
+        count = min(width, features - start)
+        pivot, scores = pivots[:count], tile_scores[:count]
+        for split in range(len(orders)):
+            edges, floor = bounds[split], floors[split]
+            _sum_tile(values, orders[split], edges, start, floor, median, pivot, sums, squares, seen)
+            flat = 0
+            for j in range(count):
+                flat += varied[j] == 0
+            constant[split] += flat
+            for i in range(len(contrasts)):
+                if statistic == F:
+                    _score_f(sums, squares, edges, scores)
+                else:
+                    _score_contrast(sums, squares, edges, contrasts[i], statistic, signed, scores)
+                _keep_best(scores, start, best[split, i], columns[split, i])

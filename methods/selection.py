@@ -1,0 +1,95 @@
+"""Selectors: rankings of features, of which every panel size takes the first few."""
+
+import numpy as np
+
+from panelforge.methods import moments, rfe
+from panelforge.methods.arrays import Bools, Floats, Ints
+from panelforge.methods.classifiers.options import Multiclass
+from panelforge.methods.design import Design
+from panelforge.methods.machines import compact, contrasts_of, signs_of
+
+UNIVARIATE = ("t", "f", "s2n")
+
+
+def rank_features(
+    selector: str,
+    x: Floats,
+    design: Design,
+    size: int,
+    *,
+    c: float = 1.0,
+    multiclass: Multiclass = "ova",
+) -> Ints:
+    """The best `size` columns of a scaled training matrix, best first, as one panel.
+
+    `f` ranks by F, and `t` of two classes by |t|. Otherwise `t` and `s2n` give each class in turn
+    its highest feature against the rest. `rfe` is joint over the `multiclass` scheme's machines.
+    """
+    design, size = compact(design)[0], min(size, x.shape[1])
+    if selector == "rfe":
+        return rfe.rank_jointly(x, signs_of(multiclass, design), c, size)[:size]
+    return np.asarray(rank_splits(selector, x, design, *_whole(design), size)[0][0])
+
+
+def rank_per_machine(
+    selector: str, x: Floats, design: Design, size: int, multiclass: Multiclass, c: float = 1.0
+) -> Ints:
+    """Machines × size: each binary classifier's own best columns, for the classes present."""
+    design, size = compact(design)[0], min(size, x.shape[1])
+    if selector == "rfe":
+        return rfe.rank_per_machine(x, signs_of(multiclass, design), c, size)[:, :size]
+    statistic = moments.S2N if selector == "s2n" else moments.T
+    contrasts = contrasts_of(multiclass, design.n_classes)
+    ranked, _ = _sweep(x, design, *_whole(design), size, statistic, contrasts, signed=False)
+    return np.asarray(ranked[0])
+
+
+def rank_splits(
+    selector: str,
+    values: Floats,
+    design: Design,
+    trains: Bools,
+    floors: Floats,
+    size: int,
+    median: bool = False,
+) -> tuple[Ints, Ints]:
+    """`rank_features` for many splits at once, and each one's count of constant features.
+
+    The univariate statistics do not depend on scaling, so `values` may be unscaled profiles.
+    """
+    split = (values, design, trains, floors, size)
+    if selector == "f" or (selector == "t" and design.n_classes <= 2):
+        one = contrasts_of("ova", 2)
+        ranked, constant = _sweep(*split, moments.F, one, signed=False, median=median)
+        return ranked[:, 0], constant
+    statistic = moments.S2N if selector == "s2n" else moments.T
+    contrasts = np.array([(code, moments.REST) for code in range(design.n_classes)])
+    ranked, constant = _sweep(*split, statistic, contrasts, signed=True, median=median)
+    present = trains @ (design.labels[:, None] == np.arange(design.n_classes))
+    in_turn = (lists[seen].T.ravel().tolist() for lists, seen in zip(ranked, present, strict=True))
+    return np.array([list(dict.fromkeys(turns))[:size] for turns in in_turn]), constant
+
+
+def _whole(design: Design) -> tuple[Bools, Floats]:
+    return np.ones((1, len(design)), dtype=bool), np.array([-np.inf])
+
+
+def _sweep(
+    values: Floats,
+    design: Design,
+    trains: Bools,
+    floors: Floats,
+    size: int,
+    statistic: int,
+    contrasts: Ints,
+    *,
+    signed: bool,
+    median: bool = False,
+) -> tuple[Ints, Ints]:
+    orders, bounds = moments.arrange(design.labels, trains, design.n_classes)
+    best = np.full((len(trains), len(contrasts), size), -np.inf)
+    columns, constant = np.zeros(best.shape, dtype=np.int64), np.zeros(len(trains), dtype=np.int64)
+    split = (moments.frozen(values), orders, bounds, floors, median)
+    width = moments.tile_width(len(design))
+    moments.sweep(*split, statistic, contrasts, signed, width, best, columns, constant)
+    return np.take_along_axis(columns, np.lexsort((columns, -best)), axis=2), constant
