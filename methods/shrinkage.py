@@ -8,12 +8,11 @@ from panelforge.methods import moments
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.design import Design
 from panelforge.methods.jit import kernel
-from panelforge.methods.simd import load, splat, store
+from panelforge.methods.simd import LANES, load, pointer, splat, store
 from panelforge.methods.splits import kfold
 from panelforge.methods.streams import Stream
 
 THRESHOLDS = 30
-_LANES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,11 +110,11 @@ def _score_path(
     summed by the last threshold that d survives, and those sums are then run down from the top.
     """
     classes, features = contrasts.shape
-    width = (len(rows) + _LANES - 1) // _LANES * _LANES
+    width = (len(rows) + LANES - 1) // LANES * LANES
     # A bin holds Σ z·d and Σ ±z for each row, then its count, Σ |d| and Σ d².
-    stride = 2 * width + _LANES
+    stride = 2 * width + LANES
     bins, z = np.zeros(classes * THRESHOLDS * stride), np.zeros(width)
-    per_step = 1 / step
+    per_step, cell, lane = 1 / step, pointer(bins, 0), pointer(z, 0)
     for j in range(features):
         gain = 1 / spread[j]
         for i in range(len(rows)):
@@ -125,10 +124,10 @@ def _score_path(
             size = abs(d)
             at = (code * THRESHOLDS + min(int(size * per_step), THRESHOLDS - 1)) * stride
             contrast, sign = splat(d), splat(np.copysign(1.0, d))
-            for i in range(0, width, _LANES):
-                lanes = load(z, i)
-                store(bins, at + i, load(bins, at + i) + lanes * contrast)
-                store(bins, at + width + i, load(bins, at + width + i) + lanes * sign)
+            for i in range(0, width, LANES):
+                lanes = load(lane, i)
+                store(cell, at + i, load(cell, at + i) + lanes * contrast)
+                store(cell, at + width + i, load(cell, at + width + i) + lanes * sign)
             bins[np.uint64(at + 2 * width)] += 1.0
             bins[np.uint64(at + 2 * width + 1)] += size
             bins[np.uint64(at + 2 * width + 2)] += size * size

@@ -81,6 +81,19 @@ class Classifier(ABC):
     @abstractmethod
     def call(self, x: Floats) -> Calls: ...
 
+    def check(self, features: int) -> None:
+        """Raise ValueError unless weights read from a file fit so many features.
+
+        Kernels check no bounds, so a classifier that hands its weights to one extends this.
+        """
+        if not all(np.isfinite(array).all() for array in self.weights.values()):
+            raise ValueError("a weight is not a number")
+        panels = self.weights.get("panels", np.zeros(1, dtype=np.int64))
+        if panels.dtype != np.int64 or not 0 <= panels.min() <= panels.max() < features:
+            raise ValueError("a panel names a feature that is not there")
+        if self.call(np.zeros((1, features))).scores.shape != (1, self.n_classes):
+            raise ValueError("the weights do not fit the classes")
+
     def columns_used(self) -> Ints | None:
         """For a classifier that selects features of its own accord."""
         return None

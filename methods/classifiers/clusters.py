@@ -18,6 +18,11 @@ class ClusterMap(Classifier):
         centroids, counts = fit_map(training.x, training.design.labels, training.design.n_classes)
         return {"centroids": centroids, "counts": counts}
 
+    def check(self, features: int) -> None:
+        if self.weights["centroids"].shape != (len(self.weights["counts"]), features):
+            raise ValueError("the centroids do not fit their counts and features")
+        super().check(features)
+
     def call(self, x: Floats) -> Calls:
         clusters, _ = match_map(x, self.weights["centroids"])
         matched = clusters != NEW_CLUSTER

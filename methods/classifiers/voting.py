@@ -28,6 +28,11 @@ class WeightedVoting(Classifier):
         weights, midpoints = _weigh(means, scatters, design.class_sizes, contrasts, panels)
         return {"panels": panels, "weights": weights, "midpoints": midpoints}
 
+    def check(self, features: int) -> None:
+        if len({array.shape for array in self.weights.values()}) > 1 or self.weights["panels"].ndim != 2:
+            raise ValueError("the weights do not fit the panels")
+        super().check(features)
+
     def call(self, x: Floats) -> Calls:
         parts = (self.weights[name] for name in ("panels", "weights", "midpoints"))
         strengths = _vote(np.require(x, requirements="CW"), *parts)
@@ -104,6 +109,11 @@ class Neighbours(Classifier):
         if scheme == "ova" and ("panels" not in self.weights or self.n_classes == 2):
             probabilities = (scores + 1) / 2
         return Calls(scores, calls, share, share >= _SURE_SHARE - 1e-9, probabilities)
+
+    def check(self, features: int) -> None:
+        if self.weights["samples"].shape != (len(self.weights["labels"]), features):
+            raise ValueError("the neighbours do not fit their labels and features")
+        super().check(features)
 
     def _leads(self, x: Floats, samples: Floats, signs: Floats) -> Floats:
         if self.options.distance == "correlation":

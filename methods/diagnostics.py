@@ -1,0 +1,78 @@
+"""The statistics of a diagnostic test on independent samples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betainc, betaincinv, ndtr
+
+
+def clopper_pearson(hits: float, trials: float, level: float = 0.95) -> tuple[float, float]:
+    """The exact two-sided interval of a proportion. Effective counts may be fractional."""
+    tail, misses = (1 - level) / 2, trials - hits
+    low = betaincinv(hits, misses + 1, tail) if hits > 1e-9 else 0.0
+    high = betaincinv(hits + 1, misses, 1 - tail) if misses > 1e-9 else 1.0
+    return float(low), float(high)
+
+
+def binomial_tail(hits: float, trials: float, rate: float) -> float:
+    """The chance of `hits` or more. Never 0."""
+    tail = betainc(hits, trials - hits + 1, rate) if hits > 1e-9 else 1.0
+    return max(float(tail), 1e-300)
+
+
+def predictive_values(
+    sensitivity: float, specificity: float, prevalence: float
+) -> tuple[float, float]:
+    """PPV and NPV in a population with that prevalence; NaN for a call that is never made."""
+    right = (sensitivity * prevalence, specificity * (1 - prevalence))
+    wrong = ((1 - specificity) * (1 - prevalence), (1 - sensitivity) * prevalence)
+    ppv, npv = (a / (a + b) if a + b else np.nan for a, b in zip(right, wrong, strict=True))
+    return ppv, npv
+
+
+def binomial_power(cases: int, null: float, alternative: float, alpha: float = 0.05) -> float:
+    """The power of the exact one-sided test that rejects a rate of `null` for a higher one."""
+    hits = np.arange(1, cases + 1)
+    rejecting = hits[betainc(hits, cases - hits + 1, null) <= alpha]
+    return binomial_tail(rejecting[0], cases, alternative) if len(rejecting) else 0.0
+
+
+def cochran_armitage(
+    events: ArrayLike, totals: ArrayLike, scores: ArrayLike | None = None
+) -> tuple[float, float]:
+    """Chi-square (1 df) and P for a trend in proportions over ordered groups."""
+    hits, trials = np.asarray(events, dtype=float), np.asarray(totals, dtype=float)
+    levels = np.arange(len(trials)) if scores is None else np.asarray(scores, dtype=float)
+    centred, rate = levels - trials @ levels / trials.sum(), hits.sum() / trials.sum()
+    variance = rate * (1 - rate) * (trials @ centred**2)
+    chi_square = float((hits @ centred) ** 2 / variance) if variance > 0 else 0.0
+    return chi_square, _two_sided(np.sqrt(chi_square))
+
+
+def jonckheere(groups: Sequence[ArrayLike], *, ties: bool = True) -> tuple[float, float]:
+    """The Jonckheere–Terpstra statistic and its two-sided normal P, for groups in their order.
+
+    The variance allows for ties, which ordered calls are full of; clinfun's does not.
+    """
+    samples = [np.sort(np.asarray(group, dtype=float)) for group in groups]
+    statistic = sum(
+        (np.searchsorted(lower, upper, "left") + np.searchsorted(lower, upper, "right")).sum() / 2
+        for at, lower in enumerate(samples)
+        for upper in samples[at + 1 :]
+    )
+    sizes = np.array([len(sample) for sample in samples], dtype=float)
+    total = sizes.sum(keepdims=True)
+    tied = np.unique(np.concatenate(samples), return_counts=True)[1] * 1.0 if ties else np.ones(1)
+    n, g, t = (
+        np.array([(m * (m - 1) * factor).sum() for factor in (2 * m + 5, m - 2, 1)])
+        for m in (total, sizes, tied)
+    )
+    variance = (n[0] - g[0] - t[0]) / 72 + g[1] * t[1] / max(36 * n[1], 1)
+    variance += g[2] * t[2] / max(8 * n[2], 1)
+    excess = statistic - (total[0] ** 2 - sizes @ sizes) / 4
+    return float(statistic), _two_sided(excess / np.sqrt(variance)) if variance > 1e-9 else 1.0
+
+
+def _two_sided(z: float) -> float:
+    return max(float(2 * ndtr(-abs(z))), 1e-300)

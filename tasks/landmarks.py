@@ -1,0 +1,97 @@
+"""What a locked model remembers of its training cohort, short of its data.
+
+That is enough to tell a cohort on another scale, and a sample that the model was trained on.
+A few hundred landmark features serve both; a file without them is judged on the panel alone.
+"""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from panelforge.core.shards import Document
+from panelforge.methods.arrays import Bools, Floats, Ints
+
+LANDMARKS = 256
+_LEAST_SHARE_PRESENT = 0.8
+# Fewer distinct values than this could be another patient's by chance, or have any spread.
+_TELLING_VALUES = 8
+_SPREAD_FACTOR = 3.0
+# A sketch is trusted within a quarter of the distance to the nearest other training sample.
+_LEAST_SKETCH_DISTANCE = 24
+
+
+def choose_landmarks(values: Floats) -> Ints:
+    """Evenly spaced columns, among those with no gaps whose median parts the samples."""
+    columns = np.arange(0, values.shape[1], max(1, values.shape[1] // (4 * LANDMARKS)))
+    block = values[:, columns]
+    columns = columns[(block > np.median(block, axis=0)).mean(axis=0) >= 0.25]
+    spaced = np.linspace(0, len(columns) - 1, min(LANDMARKS, len(columns)))
+    return np.asarray(columns[spaced.astype(np.int64)])
+
+
+def describe_scale(values: Floats) -> Document:
+    """The range of the training samples' means and SDs across some features."""
+    levels, spreads = values.mean(axis=1), values.std(axis=1)
+    slack = max(np.median(values.std(axis=0)), np.median(spreads) / 2)
+    if values.shape[1] < _TELLING_VALUES:
+        slack = 2 * max(slack, np.ptp(levels))
+    return {
+        "level": [float(levels.min()), float(levels.max())],
+        "spread": [float(spreads.min()), float(spreads.max())],
+        "slack": float(slack),
+    }
+
+
+def off_scale(values: Floats, scale: Document) -> Bools:
+    """Samples whose level or spread across those features is plainly not the training cohort's."""
+    (low, high), (narrow, wide), slack = scale["level"], scale["spread"], scale["slack"]
+    levels, spreads = values.mean(axis=1), values.std(axis=1)
+    off: Bools = (levels < low - slack) | (levels > high + slack)
+    if values.shape[1] >= _TELLING_VALUES:
+        off |= (spreads < narrow / _SPREAD_FACTOR) | (spreads > wide * _SPREAD_FACTOR)
+    return off
+
+
+def enough_present(present: Bools) -> bool:
+    return len(present) >= _TELLING_VALUES and bool(present.mean() >= _LEAST_SHARE_PRESENT)
+
+
+def fingerprint(samples: Sequence[str], panel: Floats, landmarks: Floats) -> Document:
+    """A hash of each sample's panel, and a bit per landmark: is it above the median?"""
+    bits = landmarks > np.median(landmarks, axis=0)
+    nearest = np.empty(len(bits))
+    for start in range(0, len(bits), 500):
+        distances = _distances(bits[start : start + 500], bits)
+        distances[distances == 0] = len(bits.T) if len(bits) > 1 else 0
+        nearest[start : start + 500] = distances.min(axis=1)
+    return {
+        "hashes": [_hash(sample, row) for sample, row in zip(samples, panel, strict=True)],
+        "sketches": [row.tobytes().hex() for row in np.packbits(bits, axis=1)],
+        "radii": [int(far // 4) if far >= _LEAST_SKETCH_DISTANCE else -1 for far in nearest],
+    }
+
+
+def match_hashes(samples: Sequence[str], panel: Floats, known: Document) -> Bools:
+    hashes = set(known["hashes"])
+    return np.array([_hash(name, row) in hashes for name, row in zip(samples, panel, strict=True)])
+
+
+def match_sketches(bits: Bools, present: Bools, known: Document) -> Bools:
+    """Finds a training sample that was renamed, rounded or saved again."""
+    packed = np.array([list(bytes.fromhex(sketch)) for sketch in known["sketches"]], dtype=np.uint8)
+    sketches = np.unpackbits(packed, axis=1, count=len(present))[:, present] > 0
+    radii = np.array(known["radii"]) * present.mean()
+    blocks = (bits[start : start + 500, present] for start in range(0, len(bits), 500))
+    return np.concatenate([(_distances(block, sketches) <= radii).any(axis=1) for block in blocks])
+
+
+def _distances(first: Bools, second: Bools) -> Floats:
+    return np.asarray((first.shape[1] - (2.0 * first - 1) @ (2.0 * second - 1).T) / 2)
+
+
+def _hash(sample: str, values: Floats) -> str:
+    """Of the values alone where they are telling; otherwise of the id as well."""
+    name = "" if len(np.unique(values)) >= _TELLING_VALUES else sample
+    rounded = (values + 0.0).astype("<f4")
+    return hashlib.sha256(name.encode() + rounded.tobytes()).hexdigest()[:16]
