@@ -67,7 +67,8 @@ def _is_hidden(name: str) -> bool:
 def _sample_files(name: str, root: Path, reading: Reading) -> list[Path]:
     options = reading.options
     sheets = {path.resolve() for path in (options.samples, options.holdout_samples) if path}
-    files, others = [], []
+    files: list[Path] = []
+    others: list[Path] = []
     for count, path in enumerate(root.rglob("*"), 1):
         _check_members(name, count, 0)
         hidden = any(map(_is_hidden, path.relative_to(root).parts))
@@ -177,6 +178,6 @@ def _read_counts(name: str, files: list[Path], rows: Axis, reading: Reading) -> 
             )
         position = {} if ids == expected else {feature: at for at, feature in enumerate(ids)}
         order = [position[feature] for feature in expected] if position else slice(None)
-        values.append(single.values[0, order])
+        values.append(single.values[0, order].copy())
     assert first is not None
     return Matrix(name, np.array(values), rows, first.columns, oriented=True)

@@ -42,7 +42,9 @@ def from_frame(name: str, frame: pd.DataFrame, reading: Reading) -> Matrix:
     if frame.empty:
         raise InputError(f"{name} is empty.")
     header, requested = as_text(frame.columns), reading.requested
-    text, typed, written = [], [], []
+    text: list[int] = []
+    typed: list[int] = []
+    written: list[int] = []
     for at, (title, kind) in enumerate(zip(header, frame.dtypes, strict=True)):
         if is_described(title, requested, reading):
             text.append(at)

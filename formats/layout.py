@@ -66,6 +66,7 @@ def find_layout(name: str, rows: list[list[str]], reading: Reading) -> Layout:
     layout.start = start
     for number, row in enumerate(above):
         if row is not header:
+            row += [""] * (width - len(row))
             title = row[layout.id_column or 0] or f"header row {number + 1}"
             layout.upper_rows[title] = [row[at] for at in layout.numeric]
     return layout
@@ -124,7 +125,9 @@ def classify_columns(header: list[str], body: list[list[str]], reading: Reading)
     columns = list(zip_longest(*body, fillvalue=""))[: len(header)]
     columns += [("",)] * (len(header) - len(columns))
     requested, depth = reading.requested, 40 if len(header) < 2000 else 5
-    text, doubtful, numeric = [], [], []
+    text: list[int] = []
+    doubtful: list[int] = []
+    numeric: list[int] = []
     for at, (title, cells) in enumerate(zip(header, columns, strict=True)):
         if not title and not any(cells):
             continue

@@ -24,7 +24,7 @@ def scan_faults(study: Study) -> list[str]:
         faults += [
             f"{study.samples[row]}: mean intensity {means[row]:.4g} is {abs(scores[row]):.1f} SD "
             f"{'above' if scores[row] > 0 else 'below'} the samples' mean, {means.mean():.4g}"
-            for row in np.flatnonzero(np.abs(scores) > 2)
+            for row in np.flatnonzero(np.abs(scores) > 2).tolist()
         ]
     for sample, share in zip(
         study.samples, study.sample_columns.get(PRESENT_CALLS, ()), strict=False
@@ -34,7 +34,7 @@ def scan_faults(study: Study) -> list[str]:
     gaps = np.isnan(study.values).mean(axis=1)
     return faults + [
         f"{study.samples[row]}: {gaps[row]:.0%} of its values are missing"
-        for row in np.flatnonzero(gaps > 0.5)
+        for row in np.flatnonzero(gaps > 0.5).tolist()
     ]
 
 
@@ -62,7 +62,7 @@ def outliers(study: Study, *, logged: bool) -> list[str]:
     return [
         f"{study.samples[row]}: correlation {likeness[row]:.2f} with the median sample, "
         f"where {typical:.2f} is typical"
-        for row in np.flatnonzero(likeness < typical - _OUTLYING_DEVIATIONS * deviation)
+        for row in np.flatnonzero(likeness < typical - _OUTLYING_DEVIATIONS * deviation).tolist()
     ]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from panelforge.core.errors import InputError
-from panelforge.formats import annotation, frames, orientation, selection
+from panelforge.formats import annotation, checks, frames, selection
 from panelforge.formats.cohorts import attach_holdout, group_copies
 from panelforge.formats.files import ending, read_matrix_file
 from panelforge.formats.folder import is_folder, read_folder
@@ -18,6 +18,7 @@ from panelforge.formats.genepattern import read_cls
 from panelforge.formats.join import best_match, join, spellings
 from panelforge.formats.matrix import Axis, Matrix, Reading, Values, option
 from panelforge.formats.names import fold
+from panelforge.formats.orientation import orient
 from panelforge.formats.sheet import Sheet, read_sheet
 from panelforge.formats.spec import DataSpec, ReadOptions
 from panelforge.formats.spectra import recognise_spectra
@@ -77,6 +78,8 @@ def study_from(
     if isinstance(labels, pd.Series) and options.label is None:
         # Named, so that a column that it was taken from does not stay among the features.
         options = options.replace(label=labels.name if isinstance(labels.name, str) else None)
+    if isinstance(labels, pd.Series) and isinstance(data, pd.DataFrame):
+        labels = _aligned(labels, data)
     if labels is not None and options.samples is not None:
         raise InputError("Give the labels or a sample sheet, not both.")
     reading = Reading(options, grid, frozenset(features or ()))
@@ -90,6 +93,15 @@ def study_from(
         study = group_copies(study, reading)
     study = _annotate(study, ids, reading)
     return replace(study, notes=reading.notes, sources=reading.sources)
+
+
+def _aligned(labels: "pd.Series[Any]", frame: pd.DataFrame) -> object:
+    """Row numbers are ids too: they follow the rows when a frame is shuffled or filtered."""
+    if frame.index.dtype.kind != "i" or labels.index.dtype.kind != "i":
+        return labels
+    if labels.index.is_unique and frame.index.isin(labels.index).all():
+        return labels.loc[frame.index].tolist()
+    return labels.rename_axis("sample")
 
 
 def _read_cohort(
@@ -111,12 +123,14 @@ def _read_cohort(
         flow += selection.settle_classes(matrix, title, place, reading, training=training)
     elif reading.options.classes or reading.options.positive:
         raise InputError(f"To choose among classes, name their column with {option('label')}.")
-    orientation.check_values(matrix, reading)
+    checks.check_values(matrix, reading)
     matrix = recognise_spectra(matrix, reading)
 
     samples = matrix.rows
     classes = None if title is None else samples.details[title]
-    names = orientation.name_features(matrix.name, matrix.columns, reading)
+    if classes is not None and training:
+        checks.note_coded_classes(matrix, classes, reading)
+    names = checks.name_features(matrix.name, matrix.columns, reading)
     study = Study(
         np.ascontiguousarray(matrix.values),
         samples.ids,
@@ -196,13 +210,14 @@ def _describe_samples(
     elif described is not None:
         count = len(described.classes)
         named = (count * (count == len(matrix.rows)), count * (count == len(matrix.columns)))
-    orientation.orient(matrix, named, reading)
-    orientation.separate_measurements(matrix, set(map(fold, columns)), reading)
-    orientation.check_sample_ids(matrix.name, matrix.rows, reading)
+    orient(matrix, named, reading)
+    checks.separate_measurements(matrix, set(map(fold, columns)), reading)
+    checks.check_sample_ids(matrix.name, matrix.rows, reading)
     flow = [("in the matrix", len(matrix.rows))]
 
     if isinstance(described, Sheet):
         join(matrix, described.name, columns, reading)
+        checks.drop_sheet_copies(matrix, reading)
         flow.append(("in the sample sheet", len(matrix.rows)))
         if selection.candidate_labels(Axis(matrix.rows.ids, columns), reading):
             matrix.label = None
@@ -248,8 +263,8 @@ def _annotate(study: Study, written: dict[str, str], reading: Reading) -> Study:
     features = Axis([written[name] for name in study.features], details)
     if options.annotation is not None:
         annotation.add_feature_table(options.annotation, features, reading)
-    citations = options.citations and annotation.count_citations(
-        options.citations, features, reading
-    )
+    citations = None
+    if options.citations is not None:
+        citations = annotation.count_citations(options.citations, features, reading)
     gene_sets = annotation.read_gene_sets(features, reading)
     return replace(study, feature_columns=details, gene_sets=gene_sets, citations=citations)
