@@ -56,4 +56,4 @@ class ClassMoments:
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
+    return top / np.where(bottom > 0, bottom, np.nan)

@@ -46,13 +46,10 @@ class Contrasts:
 
     @property
     def summed(self) -> Ints:
-        """The classes that the kernels add up: of two, the smaller; never one too small to test."""
-        sizes = np.bincount(self.labels, minlength=self.n_classes)
-        if self.statistic == "f":
+        """The classes that the kernels add up: all of them, or the smaller of two."""
+        if self.n_classes > 2 or self.statistic == "f":
             return np.arange(self.n_classes)
-        if self.n_classes == 2:
-            return sizes.argmin(keepdims=True)
-        return np.flatnonzero(sizes >= min(fewest_values(self.statistic), sizes.max()))
+        return np.array([np.bincount(self.labels, minlength=2).argmin()])
 
     def tiles(self, features: Ints) -> Tiles:
         """These features, in this order, as the kernels take them."""
@@ -88,15 +85,7 @@ class Contrasts:
     def scores(self, squares: Floats) -> Floats:
         """The statistics that `squares` stand for, in the shape that `marker_scores` gives."""
         flipped = self.n_classes == 2 and self.statistic != "f" and self.summed[0] == 0
-        return self.per_class(self.from_squares(-squares if flipped else squares) + 0.0, 0.0)
-
-    def per_class(self, rows: Floats, untested: float) -> Floats:
-        """From a row per summed class to a row per class."""
-        if self.single:
-            return rows
-        full = np.full((self.n_classes, rows.shape[1]), untested)
-        full[self.summed] = rows
-        return full
+        return self.from_squares(-squares if flipped else squares) + 0.0
 
 
 def marker_scores(

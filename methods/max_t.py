@@ -148,7 +148,7 @@ class PermutationTest:
     def _unsorted(self, by_rank: Floats) -> Floats:
         rows = np.empty(self.squares.shape)
         rows.flat[self._order] = by_rank
-        return self.contrasts.per_class(rows, 1.0)
+        return rows
 
     def rank_test(self, best: Floats) -> RankTest:
         """Set the k-th best observed score against the k-th best of each permutation."""

@@ -16,7 +16,8 @@ def transformed(context: Context, features: Ints) -> Floats:
     """Samples × these features, transformed but neither imputed nor standardised."""
     profiles = context.profiles
     values = np.take(profiles.values, features, axis=1)
-    return np.maximum(values, profiles.lowest.min(), out=values)
+    np.maximum(values, profiles.lowest.min(), out=values)
+    return values
 
 
 def count_kept(context: Context) -> int:

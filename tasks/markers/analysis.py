@@ -13,7 +13,6 @@ from panelforge.methods.marker_statistics import (
     Contrasts,
     Statistic,
     centre_pairs,
-    fewest_values,
     pair_up,
     paired_design,
 )
@@ -38,9 +37,9 @@ class Markers(Analysis[MarkersSpec]):
     def resolve(self) -> MarkersSpec:
         if self.spec.sd_floor and self.statistic != "s2n":
             raise InputError('markers.sd_floor applies only to statistic = "s2n".')
+        self._require_replicates()
         if self.statistic == "paired":
             self._require_pairs()
-        self._require_replicates()
         if self._labellings == 1:
             raise InputError(
                 "markers: no label can be shuffled without splitting a group or leaving a batch, "
@@ -64,12 +63,12 @@ class Markers(Analysis[MarkersSpec]):
             )
 
     def _require_replicates(self) -> None:
-        sizes, needed = self._design.class_sizes, fewest_values(self.statistic)
-        if not ((sizes >= needed) & (sizes.sum() - sizes >= needed)).any() or sizes.max() < 2:
-            classes = np.array(self.context.study.classes)
+        lone = np.array(self.context.study.classes)[self.context.design.class_sizes == 1]
+        if len(lone):
             raise InputError(
-                f'markers.statistic = "{self.statistic}" cannot estimate a variance: there is '
-                f"only one sample of {listing(classes[sizes == 1])}."
+                f"markers needs two samples of each class, and there is only one of "
+                f"{listing(map(repr, lone.tolist()))}. Correct the label if it is misspelt, or "
+                "name the classes to keep in data.classes (--classes)."
             )
 
     def _require_bounded(self) -> None:

@@ -115,7 +115,7 @@ class Findings:
         frame = {
             "class": np.repeat(names, ranks),
             "rank": np.tile(np.arange(1, ranks + 1), sides),
-            "feature": [study.features[column] for column in self.features[test.features].flat],
+            "feature": [study.features[column] for column in self.features[test.features].ravel()],
             "statistic": test.observed.ravel(),
             **{name: level.ravel() for name, level in levels},
             "p": test.p.ravel(),
@@ -124,4 +124,4 @@ class Findings:
 
 
 def _named(codes: Ints, names: Any) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, categories=pd.Index(names))  # type: ignore[arg-type]
+    return pd.Categorical.from_codes(codes, categories=pd.Index(names))

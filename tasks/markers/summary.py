@@ -5,9 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 
-from panelforge.core.errors import listing
 from panelforge.core.shards import Document
-from panelforge.methods.marker_statistics import fewest_values
 from panelforge.tasks.heatmap import MOST_FEATURES, evenly, heatmap, rounded
 from panelforge.tasks.markers.findings import CONSTANT, TOO_FEW, Findings
 from panelforge.tasks.markers.spec import MarkersSpec
@@ -82,10 +80,7 @@ def _warnings(findings: Findings, spec: MarkersSpec) -> list[str]:
             f"{cause} {test.units:,} labellings, so no p can be below {smallest:.2g} and even a "
             "perfect marker cannot be significant."
         )
-    small = np.array(context.study.classes)[sizes < fewest_values(contrasts.statistic)]
-    if len(small):
-        warnings.append(f"One sample is too few to test a class for markers: {listing(small)}.")
-    elif untested := int((table["note"] == TOO_FEW).sum()):
+    if untested := int((table["note"] == TOO_FEW).sum()):
         warnings.append(f"{untested:,} of {len(table):,} tests had too few values to be made.")
     if contrasts.statistic == "paired":
         by_group = design.classes_by(design.groups)

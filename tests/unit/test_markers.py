@@ -125,15 +125,16 @@ def test_the_paired_test_averages_replicates_and_drops_broken_pairs():
 
 
 def test_what_cannot_be_tested_is_marked_and_counted():
-    values = np.random.default_rng(0).normal(size=(9, 5))
+    values = np.random.default_rng(0).normal(size=(10, 5))
     values[:, 0], values[:, 1] = 3.3, np.nan
-    results = compute(make_study(values, "aaaabbbbc"), markers={})
+    values[-1, 2] = np.nan
+    results = compute(make_study(values, "aaaabbbbcc"), markers={})
     table, summary = results.table("markers/markers"), results.summaries["markers"]
     marked = table[table["note"] != ""]
-    assert len(marked) == 3 + 3 + 3
+    assert len(marked) == 3 + 3 + 1
     assert (marked[["p", "p_maxt", "fdr"]] == 1).all(axis=None)
-    assert (summary["constant_features"], summary["untested"]) == (1, 7)
-    assert summary["warnings"] == ["One sample is too few to test a class for markers: c."]
+    assert (summary["constant_features"], summary["untested"]) == (1, 4)
+    assert summary["warnings"] == ["4 of 15 tests had too few values to be made."]
     json.dumps(results.documents, allow_nan=False)
 
 
@@ -147,7 +148,7 @@ def test_a_study_too_small_for_any_significance_says_so():
     [
         ("aabb", {}, {"statistic": "paired"}, "data.group"),
         ("aabbcc", {}, {"statistic": "paired"}, "two classes"),
-        ("aaab", {}, {"statistic": "welch"}, "only one sample of b"),
+        ("aaab", {}, {}, "only one of 'b'"),
         ("aabb", {}, {"sd_floor": True}, "s2n"),
         ("aabb", {}, {"permutations": 10**9}, "markers.permutations"),
         ("abab", {"groups": list("0011"), "batches": list("xyyx")}, {}, "no label can be"),

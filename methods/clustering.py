@@ -1,0 +1,130 @@
+"""Average linkage on centred Pearson correlation, and the measures of a clustering."""
+
+import numpy as np
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from panelforge.methods.arrays import Bools, Floats, Ints
+from panelforge.methods.streams import Stream
+
+_ROWS_AT_ONCE = 512
+
+
+def correlation_distances(values: Floats) -> Floats:
+    """1 − Pearson's r between rows, as a square. A flat row has r = 0 with every other."""
+    rows = values - values.mean(axis=1, keepdims=True)
+    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    rows /= np.where(norms > 1e-12 * np.abs(values[:, 0]), norms, np.inf)[:, None]
+    distances: Floats = rows @ rows.T
+    np.subtract(1.0, distances, out=distances)
+    np.fill_diagonal(distances, 0.0)
+    return np.maximum(distances, 0.0, out=distances)
+
+
+def average_linkage(distances: Floats) -> Floats:
+    """The tree, in SciPy's form: a row of (child, child, height, size) per merge."""
+    tree: Floats = hierarchy.linkage(squareform(distances, checks=False), method="average")
+    return tree
+
+
+def cuts(tree: Floats, most: int) -> Ints:
+    """Row k − 1 gives each leaf's cluster among exactly k, even where merges tie in height."""
+    leaves = len(tree) + 1
+    order = leaf_order(tree)
+    sizes = np.concatenate([np.ones(leaves), tree[:, 3]]).astype(np.int64)
+    starts = {2 * leaves - 2: 0}
+    opens = np.zeros((most, leaves), dtype=np.int64)
+    for undone in range(1, min(most, leaves)):
+        left, right = tree[-undone, :2].astype(np.int64)
+        starts[left] = starts[2 * leaves - 1 - undone]
+        starts[right] = starts[left] + sizes[left]
+        opens[undone:, starts[right]] = 1
+    return opens.cumsum(axis=1)[:, np.argsort(order)]
+
+
+def leaf_order(tree: Floats) -> Ints:
+    return np.asarray(hierarchy.leaves_list(tree), dtype=np.int64)
+
+
+def cross_table(first: Ints, second: Ints) -> Ints:
+    width = int(second.max()) + 1
+    cells = np.bincount(first * width + second, minlength=(first.max() + 1) * width)
+    return cells.reshape(-1, width)
+
+
+def adjusted_rand(first: Ints, second: Ints) -> float:
+    """Agreement of two partitions: 1 when they are the same, and 0 on average by chance."""
+    table = cross_table(first, second).astype(np.float64)
+    both, rows, columns, pairs = (
+        (counts * (counts - 1)).sum() for counts in (table, table.sum(1), table.sum(0), table.sum())
+    )
+    expected = rows * columns / pairs
+    room = (rows + columns) / 2 - expected
+    return float((both - expected) / room) if room else 1.0
+
+
+def silhouettes(distances: Floats, clusters: Ints) -> Floats:
+    """How much nearer each sample is to its own cluster than to the next, from −1 to 1."""
+    sizes, rows = np.bincount(clusters), np.arange(len(clusters))
+    totals = distances @ (clusters[:, None] == np.arange(len(sizes))).astype(np.float64)
+    own = totals[rows, clusters] / np.maximum(sizes[clusters] - 1, 1)
+    totals[rows, clusters] = np.inf
+    nearest = (totals / sizes).min(axis=1)
+    scale = np.maximum(own, nearest)
+    defined = (sizes[clusters] > 1) & (scale > 0)
+    return np.asarray((nearest - own) / np.where(defined, scale, np.inf))
+
+
+def subsamples(groups: Ints, share: float, stream: Stream, units: range) -> Bools:
+    """Units × samples: a share of the groups, each taken whole; at least two, and never all."""
+    n_groups = int(groups.max()) + 1
+    taken = max(2, min(round(share * n_groups), n_groups - 1))
+    return (stream.orders(units, n_groups) < taken)[:, groups]
+
+
+def recut(distances: Floats, taken: Bools, most: int) -> Ints:
+    """`cuts` of the tree that the taken samples grow on their own."""
+    return cuts(average_linkage(distances[taken][:, taken]), most)
+
+
+def best_overlaps(clusters: Ints, again: Ints, n_clusters: int) -> Floats:
+    """Each cluster's Jaccard index with its best match in `again`; NaN if it has no samples."""
+    table = cross_table(clusters, again)
+    union = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table
+    overlaps = np.full(n_clusters, np.nan)
+    overlaps[: len(table)] = np.where(table.any(axis=1), (table / union).max(axis=1), np.nan)
+    return overlaps
+
+
+def consensus(assignments: Ints, rows: Ints, columns: Ints) -> Floats:
+    """The share of resamples holding both samples that put them together; NaN if none does.
+
+    `assignments` is resamples × samples, with −1 for a sample that was left out.
+    """
+    left, right = assignments[:, rows], assignments[:, columns]
+
+    def together(first: Bools, second: Bools) -> Floats:
+        return np.asarray(first.T.astype(np.float32) @ second.astype(np.float32), dtype=np.float64)
+
+    met = together(left >= 0, right >= 0)
+    joined = sum(together(left == code, right == code) for code in range(left.max() + 1))
+    return np.asarray(joined / np.where(met > 0, met, np.nan))
+
+
+def consensus_within(assignments: Ints, clusters: Ints) -> Floats:
+    """Each sample's mean consensus with the others of its cluster; NaN where it has none."""
+    means = np.empty(len(clusters))
+    for code in range(clusters.max() + 1):
+        members = np.flatnonzero(clusters == code)
+        for start in range(0, len(members), _ROWS_AT_ONCE):
+            rows = members[start : start + _ROWS_AT_ONCE]
+            shares = consensus(assignments, rows, members)
+            shares[rows[:, None] == members] = np.nan
+            means[rows] = mean_of_known(shares.T)
+    return means
+
+
+def mean_of_known(values: Floats) -> Floats:
+    """Column means over what is not NaN, without a warning where nothing is."""
+    known = (~np.isnan(values)).sum(axis=0)
+    return np.asarray(np.nansum(values, axis=0) / np.where(known > 0, known, np.nan))

@@ -1,0 +1,146 @@
+"""Liu's subtypes: shrunken centroids pick each class's genes, and its samples are clustered.
+
+Liu read the subtypes off heat maps. Any tree has branches, so here a class is divided only when
+its clusters are tighter than those of one Gaussian cloud of the very same covariance.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from panelforge.core.shards import Progress
+from panelforge.methods import clustering, shrinkage
+from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.design import Design, cramers_v
+from panelforge.methods.streams import Stream
+
+ALPHA = 0.05
+"""The chance that any class of a study without subtypes is divided."""
+SMALLEST_SUBTYPE = 3
+UNASSIGNED = -1
+
+_MOST_CLUSTERS = 6
+_FEWEST_FEATURES = 30
+_FOLDS, _REPEATS = 5, 20
+_FIRST_DRAWS, _DRAWS_PER_CLASS = 19, 60
+_RESAMPLES, _SUBSAMPLE = 100, 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class ClassSubtypes:
+    code: int
+    samples: Ints
+    """Rows of the class, in the order of its tree."""
+    subtypes: Ints
+    """For each of `samples`: from 0, all 0 in an undivided class, `UNASSIGNED` for an outlier."""
+    features: Ints
+    """The columns that were clustered, the most characteristic first."""
+    p: float | None
+    """Against one cloud, adjusted for the classes tested; None for a class too small to test."""
+    stability: Floats
+    """Each subtype's mean Jaccard index over subsamples; empty for an undivided class."""
+    batch_association: float = 0.0
+    """Cramér's V between subtype and batch."""
+
+
+def find_subtypes(
+    x: Floats, design: Design, stream: Stream, progress: Progress = lambda text: None
+) -> list[ClassSubtypes]:
+    """One entry per class, from scaled samples × panel. Every class must be present."""
+    centroids = shrinkage.Centroids.of(x, design)
+    threshold = shrinkage.choose_threshold(x, design, centroids, _FOLDS, _REPEATS, stream)
+    testable = np.count_nonzero(design.classes_by(design.groups), axis=0) >= 2 * SMALLEST_SUBTYPE
+    testable &= x.shape[1] >= 3
+    found = []
+    for code, contrasts in enumerate(np.abs(centroids.contrasts)):
+        progress(f"subtypes of class {code + 1} of {design.n_classes}")
+        # An easy class survives on a gene or two, which is too few to correlate samples on.
+        kept = max(np.count_nonzero(contrasts > threshold), _FEWEST_FEATURES)
+        features = np.argsort(-contrasts, kind="stable")[:kept]
+        rows = np.flatnonzero(design.labels == code)
+        if testable[code]:
+            tests, own = int(testable.sum()), stream.child("class", code)
+            found.append(_divide(x, design, rows, features, tests, own))
+        else:
+            found.append(
+                ClassSubtypes(code, rows, np.zeros_like(rows), features, None, np.empty(0))
+            )
+    return found
+
+
+def _divide(
+    x: Floats, design: Design, rows: Ints, features: Ints, tests: int, stream: Stream
+) -> ClassSubtypes:
+    # Replicates resemble each other for a duller reason, so each group counts once.
+    members = design.take(rows)
+    points = np.zeros((members.n_groups, len(features)))
+    np.add.at(points, members.groups, x[np.ix_(rows, features)])
+    points /= np.bincount(members.groups)[:, None]
+    points -= points.mean(axis=0)
+
+    distances = clustering.correlation_distances(points)
+    tree = clustering.average_linkage(distances)
+    order = np.argsort(np.argsort(clustering.leaf_order(tree))[members.groups], kind="stable")
+    p, n_clusters = _test(points, tests, stream.child("null").generator())
+    code = int(members.labels[0])
+    if p > ALPHA:
+        return ClassSubtypes(code, rows[order], np.zeros_like(rows), features, p, np.empty(0))
+    cut = clustering.cuts(tree, n_clusters)[-1]
+    large = np.bincount(cut) >= SMALLEST_SUBTYPE
+    subtypes = np.where(large, large.cumsum() - 1, UNASSIGNED)[cut][members.groups]
+    stability = _stability(distances, cut, stream.child("subsample"))[large]
+    assigned = subtypes != UNASSIGNED
+    batch = cramers_v(clustering.cross_table(subtypes[assigned], members.batches[assigned]))
+    return ClassSubtypes(code, rows[order], subtypes[order], features, p, stability, batch)
+
+
+def _test(points: Floats, tests: int, random: np.random.Generator) -> tuple[float, int]:
+    """The adjusted p of the best-separated cut, and its number of clusters.
+
+    Rotating the samples at random keeps the covariance and the class's mean, and so the choice
+    of genes. For Gaussian samples every rotation is as likely as the data, so the test is exact.
+    """
+    frame, lengths, axes = np.linalg.svd(points, full_matrices=False)
+    rank = np.count_nonzero(lengths > 1e-9 * lengths[0])
+    shape = (lengths[:, None] * axes)[:rank]
+    separations = [_separations(frame[:, :rank], shape)]
+    for draws in (_FIRST_DRAWS, _DRAWS_PER_CLASS * max(tests, 3)):
+        while len(separations) <= draws:
+            noise = random.normal(size=(len(points), rank))
+            frame, triangle = np.linalg.qr(noise - noise.mean(axis=0))
+            separations.append(_separations(frame * np.sign(np.diag(triangle)), shape))
+        scores = (separations - np.mean(separations, axis=0)) / (np.std(separations, axis=0) + 1e-9)
+        p = float(np.mean(scores.max(axis=1) >= scores[0].max() - 1e-6))
+        if p > 0.25:  # more draws are most unlikely to bring this below the level
+            break
+    return min(p * tests, 1.0), int(scores[0].argmax()) + 2
+
+
+def _separations(frame: Floats, shape: Floats) -> Floats:
+    """For each cut into k ≥ 2, −log Wilks' Λ of its large clusters on k − 1 leading components.
+
+    The samples are `frame @ shape`, and `frame` has their components as orthonormal columns.
+    """
+    most = min(_MOST_CLUSTERS, len(frame) // SMALLEST_SUBTYPE + 1)
+    tree = clustering.average_linkage(clustering.correlation_distances(frame @ shape))
+    separations = np.zeros(most - 1)
+    for place, cut in enumerate(clustering.cuts(tree, most)[1:]):
+        sizes = np.bincount(cut)
+        large = np.flatnonzero(sizes >= SMALLEST_SUBTYPE)
+        if len(large) > 1:
+            means = (cut == large[:, None]) @ frame[:, : place + 1] / np.sqrt(sizes[large, None])
+            wilks = np.linalg.det(np.eye(len(large)) - means @ means.T)
+            separations[place] = -np.log(max(wilks, 1e-12))
+    return separations
+
+
+def _stability(distances: Floats, cut: Ints, stream: Stream) -> Floats:
+    n_clusters = int(cut.max()) + 1
+    draws = clustering.subsamples(np.arange(len(cut)), _SUBSAMPLE, stream, range(_RESAMPLES))
+    overlaps = [
+        clustering.best_overlaps(
+            cut[taken], clustering.recut(distances, taken, n_clusters)[-1], n_clusters
+        )
+        for taken in draws
+    ]
+    return clustering.mean_of_known(np.array(overlaps))

@@ -1,0 +1,1 @@
+"""How the samples group when their labels are not used."""

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from panelforge.methods.clustering import adjusted_rand
+from panelforge.methods.design import Design
+from panelforge.methods.streams import Stream
+from panelforge.methods.subtypes import find_subtypes
+
+
+def panel(seed, size=18, classes=3):
+    """Each class raises its own eight of 40 correlated genes."""
+    random = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(classes), size)
+    x = random.normal(size=(len(labels), 40))
+    x += random.normal(size=(len(labels), 2)) @ random.normal(size=(2, 40)) * 0.4
+    x[:, : 8 * classes] += 2 * (labels[:, None] == np.arange(8 * classes) // 8)
+    return x, labels
+
+
+@pytest.mark.parametrize("subtypes", [2, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_planted_subtypes_are_recovered(seed, subtypes):
+    x, labels = panel(seed)
+    truth = np.arange(18) % subtypes
+    x[:18, 24:39] += 3.5 * (truth[:, None] == np.arange(15) // 5)
+    divided = find_subtypes(x, Design.of(labels), Stream(seed))[0]
+    assert adjusted_rand(divided.subtypes, truth[divided.samples]) == 1
+    assert divided.stability.min() > 0.85
+
+
+def test_noise_is_seldom_divided():
+    studies = [panel(seed, size=12, classes=2) for seed in range(40)]
+    found = [find_subtypes(x, Design.of(labels), Stream(1)) for x, labels in studies]
+    assert sum(any(each.subtypes.any() for each in study) for study in found) <= 5
+
+
+def test_replicates_of_a_patient_are_not_a_subtype():
+    x, labels = panel(0, size=7)
+    groups = np.repeat(np.arange(21), 4)
+    copies = x[groups] + 0.05 * np.random.default_rng(0).normal(size=(84, 40))
+    found = find_subtypes(copies, Design.of(labels[groups], groups), Stream(1))
+    assert not any(each.subtypes.any() for each in found)
+
+
+def test_subtypes_that_are_batches_say_so():
+    x, labels = panel(0)
+    batches = np.arange(54) % 2
+    x = x[:, :30].copy()
+    x[:, 20:] += 4 * batches[:, None]
+    found = find_subtypes(x, Design.of(labels, batches=batches), Stream(1))
+    assert [each.batch_association for each in found] == pytest.approx([1, 1, 1])
+
+
+def test_small_classes_and_tiny_panels_are_not_tested():
+    x, labels = panel(0, size=5)
+    assert {each.p for each in find_subtypes(x, Design.of(labels), Stream(1))} == {None}
+    x, labels = panel(0)
+    assert {each.p for each in find_subtypes(x[:, :2].copy(), Design.of(labels), Stream(1))} == {
+        None
+    }
