@@ -56,7 +56,7 @@ def separate_measurements(matrix: Matrix, sheet_titles: set[str], reading: Readi
         if titles and matrix.free_form:
             reading.note(
                 f"{matrix.name}: read as descriptions of each {what}, not as measurements: "
-                f"{listing(titles, 20)}."
+                f"{listing(titles, 20)}. {option('measured')} brings a column of numbers back."
             )
     limits.check(matrix.name, len(matrix.rows), limits.SAMPLES, "samples")
 

@@ -121,7 +121,10 @@ def join(matrix: Matrix, sheet: str, columns: dict[str, list[str]], reading: Rea
     for name in set(unused) & set(matrix.columns.details):
         text = next((cell for cell in matrix.columns.details[name] if cell), "")
         if fold(name) not in reading.requested and text:
-            raise InputError(f"{matrix.name}: sample {name} holds text, such as {text[:40]!r}.")
+            raise InputError(
+                f"{matrix.name}: {name} is a sample in {sheet}, but its column was read as text, "
+                f"such as {text[:40]!r}. Correct its values, or name it in {option('measured')}."
+            )
     absent = [key for key in keys if key not in match.names]
     if absent:
         _allow_absent(absent, unused, matrix.name, sheet, reading)

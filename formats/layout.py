@@ -157,7 +157,8 @@ def is_described(title: str, requested: set[str], reading: Reading) -> bool:
     """Whether its header alone shows that a column is not a measurement."""
     if fold(title) in requested:
         return True
-    return title not in reading.features and is_descriptive(title)
+    expected = title in reading.features or title in reading.options.measured
+    return not expected and is_descriptive(title)
 
 
 def choose_ids(

@@ -42,6 +42,9 @@ class ReadOptions(Options):
         False, description="Set aside samples with no class or no row in the sheet."
     )
     ignore: Names = Field((), description="Rows or columns of the matrix to set aside, by name.")
+    measured: Names = Field(
+        (), description="Columns to read as measurements despite a name like age or length."
+    )
     sample_id: str | None = Field(
         None, description="The sheet's column of sample ids. Default: the one that matches."
     )

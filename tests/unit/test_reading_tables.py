@@ -176,6 +176,7 @@ def test_a_class_coded_as_numbers_is_no_feature(files):
         study = files.read(text, None, label="relapse", positive=0)
         assert (study.features, study.positive) == (GENES, "0")
         assert study.labels == [str(code) for code in codes]
+    assert files.read(by_sample, None, label="relapse", measured="age").features == [*GENES, "age"]
     sheet = SHEET.assign(relapse=codes).to_csv(index=False)
     assert files.read(by_sample, sheet, label="class").features == GENES
     assert noted(files.read(by_sample), "relapse: one value for each class")
