@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     ValidationError,
     ValidationInfo,
@@ -65,3 +66,22 @@ def locate(path: Path, info: ValidationInfo) -> Path:
 
 
 JobPath = Annotated[Path, AfterValidator(locate)]
+
+
+def _read_names(given: object, info: ValidationInfo) -> object:
+    if not isinstance(given, str | Path):
+        return given
+    path = locate(Path(given), info)
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except OSError as error:
+        raise ValueError(
+            f"{path}: {error.strerror}. Give a list, or a file of one id a line"
+        ) from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    return [name for line in lines if (name := line.strip().strip('"'))]
+
+
+FeatureList = Annotated[tuple[str, ...], BeforeValidator(_read_names)]
+"""Feature ids, or a file with one on each line. Only the ids are kept."""

@@ -27,3 +27,10 @@ def enrichment_p(total: int, set_sizes: Ints, drawn: int, hits: Ints) -> Floats:
         tails = np.cumsum(hypergeometric(total, size, drawn)[::-1])[::-1]
         p[set_sizes == size] = tails[hits[set_sizes == size]]
     return np.clip(p, np.finfo(float).tiny, 1.0)
+
+
+def benjamini_hochberg(p: Floats) -> Floats:
+    order = np.argsort(p, kind="stable")[::-1]
+    adjusted = np.empty_like(p)
+    adjusted[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
+    return adjusted

@@ -56,14 +56,17 @@ class Analysis(ABC, Generic[Spec]):
         return Shard(key, f"{self.name}.{step}", params, tuple(needs), seconds)
 
     def tree(
-        self, leaves: Iterable[Shard], step: str = "add", name: str = "sum"
+        self, leaves: Iterable[Shard], step: str = "add", name: str = "sum", only: str = ""
     ) -> Generator[Shard, None, list[str]]:
         """Plan `leaves` with a merging `step` after every few, so that partial results never
         pile up. Returns the few keys left to merge, in order: `keys = yield from self.tree(…)`.
+        With `only`, shards of any other step are planned but not merged.
         """
         levels: list[list[str]] = [[]]
         for number, leaf in enumerate(leaves):
             yield leaf
+            if only and leaf.step != f"{self.name}.{only}":
+                continue
             levels[0].append(leaf.key)
             for height, level in enumerate(levels):
                 if len(level) < _FAN_IN:

@@ -64,7 +64,7 @@ def _drop(panel: Ints, size: int, at: int, features: int) -> None:
 
 @helper
 def _add(panel: Ints, size: int, proposals: Ints, random: np.random.Generator) -> bool:
-    for _ in range(_TRIES):  # noqa: SIM110 (numba has no generator expressions)
+    for _ in range(_TRIES):
         if _place(panel, size, proposals[_below(random, len(proposals))]):
             return True
     return False

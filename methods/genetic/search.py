@@ -114,8 +114,9 @@ class Search:
 
     def outcome(self, islands: Mapping[int, Island]) -> Outcome:
         ordered = [islands[number] for number in sorted(islands)]
-        elites = np.array([island.panels[self.rules.population :] for island in ordered])
-        losses = np.array([island.losses[self.rules.population :] for island in ordered])
+        sizes = self.rules.largest - self.rules.smallest + 1
+        elites = np.array([island.panels[-sizes:] for island in ordered])
+        losses = np.array([island.losses[-sizes:] for island in ordered])
         return Outcome(
             *best_by_size(elites, losses),
             sum(island.evaluations for island in ordered),

@@ -1,0 +1,83 @@
+"""The search as a selector, and the choices that follow from the classifier."""
+
+from typing import Literal
+
+from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.classifiers.options import ClassifierOptions
+from panelforge.methods.design import Design
+from panelforge.methods.genetic import judges
+from panelforge.methods.genetic.islands import Schedule
+from panelforge.methods.genetic.operators import Breeding
+from panelforge.methods.genetic.search import Search, Strategy
+from panelforge.methods.streams import Stream
+from panelforge.methods.svm import Kernel
+
+
+def judge_for(options: ClassifierOptions, x: Floats, design: Design) -> judges.Judge:
+    """A classifier with no leave-one-out kernel of its own is stood in for by all-pairs SVMs."""
+    match options.classifier:
+        case "dlda" | "mlhd":
+            return judges.GaussianJudge(x, design, diagonal=options.classifier == "dlda")
+        case "knn":
+            return judges.NeighbourJudge(x, design, options.k, options.distance == "correlation")
+        case "cluster_map":
+            return judges.ClusterMapJudge(x, design)
+    kernel = Kernel(options.kernel, options.gamma, options.degree)
+    return judges.SvmJudge(x, design, options.c, kernel)
+
+
+def default_fitness(options: ClassifierOptions) -> Literal["guided", "accuracy"]:
+    """The guide looks at class means, which is not what these classifiers are chosen for."""
+    curved = options.classifier == "cluster_map" or options.kernel != "linear"
+    return "accuracy" if curved else "guided"
+
+
+def evaluation_seconds(options: ClassifierOptions, samples: int, classes: int, size: int) -> float:
+    """The cost model of one candidate."""
+    match options.classifier:
+        case "dlda" | "mlhd":
+            nanoseconds = samples * size * (2 + classes / 2) + size * size * (40 + samples / 10)
+        case "knn":
+            nanoseconds = samples * (300 + samples * (1 + size / 20))
+        case "cluster_map":
+            nanoseconds = samples * size * (10 + samples / 20)
+        case _:
+            pair = 2 * samples / classes
+            duel = (150 + 10 * pair) * (1 + pair / 300)
+            nanoseconds = samples * (classes - 1) * duel + samples * samples * size / 15
+    return 1e-5 + nanoseconds * 1e-9
+
+
+def setup_seconds(samples: int, classes: int, features: int) -> float:
+    """The cost model of scaling one training set, its SVM-RFE and its seeds."""
+    pairs = classes * (classes - 1) / 2
+    solving = 60 * pairs * (2 * samples / classes) ** 2.5 * 4e-9
+    return float(0.03 + solving + features * samples * (4e-8 + 1e-9 * pairs + 1e-10 * samples))
+
+
+def selector_strategy(
+    options: ClassifierOptions, size: int, generations: int = 200, population: int = 20
+) -> Strategy:
+    schedule = Schedule(generations, 3, max(1, generations // 5), 2, None)
+    rules = Breeding(population, size, size, 2, 0.8, 1.0)
+    return Strategy(rules, schedule, default_fitness(options), seeded=True, cost=options.c)
+
+
+def select_panel(
+    x: Floats,
+    design: Design,
+    size: int,
+    options: ClassifierOptions,
+    stream: Stream,
+    **budget: int,
+) -> Ints:
+    """The columns that one short run finds. `budget` may set generations and population."""
+    strategy = selector_strategy(options, size, **budget)
+    search = Search(x, design, judge_for(options, x, design), strategy)
+    return search.final_panel([search.run(stream)], "best")
+
+
+def select_seconds(design: Design, features: int, size: int, options: ClassifierOptions) -> float:
+    schedule, shape = selector_strategy(options, size).schedule, (len(design), design.n_classes)
+    candidates = 2 * schedule.islands * schedule.generations
+    return setup_seconds(*shape, features) + candidates * evaluation_seconds(options, *shape, size)

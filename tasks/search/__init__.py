@@ -1,0 +1,1 @@
+"""The genetic search for a panel, validated by repeating it inside outer folds."""

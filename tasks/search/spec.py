@@ -1,0 +1,122 @@
+"""The `[search]` table."""
+
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from panelforge.core.options import FeatureList
+from panelforge.methods.classifiers.options import ClassifierOptions
+from panelforge.tasks.spec import AnalysisSpec
+
+_LEARNER = ClassifierOptions.model_fields
+_LEARNER_KEYS = ("classifier", "c", "kernel", "gamma", "degree", "k", "distance")
+PRESETS: dict[str, dict[str, object]] = {
+    "liu": {"fitness": "accuracy", "seeded": False, "islands": 1, "early_stop": False},
+    "petricoin": {"classifier": "cluster_map", "seeded": False},
+}
+
+
+def _shared(key: str) -> Any:
+    return _LEARNER[key]
+
+
+class SearchSpec(AnalysisSpec):
+    analysis: ClassVar[str] = "panelforge.tasks.search.analysis:SearchAnalysis"
+
+    preset: Literal["liu", "petricoin"] | None = Field(
+        None, description="A paper's plain procedure. Any other key that is given overrules it."
+    )
+    classifier: Literal["svm_ap", "mlhd", "dlda", "knn", "cluster_map"] = Field(
+        "svm_ap", description="The classifier that judges panels and makes the calls."
+    )
+    c: float = _shared("c")
+    kernel: Literal["linear", "poly", "rbf"] = _shared("kernel")
+    gamma: float | None = _shared("gamma")
+    degree: int = _shared("degree")
+    k: int = _shared("k")
+    distance: Literal["euclidean", "correlation"] = _shared("distance")
+    size: int | None = Field(
+        None, ge=1, le=500, description="Features in a panel. Default: 40, or 20 for cluster_map."
+    )
+    min_size: int | None = Field(
+        None, ge=1, description="Search every size from this to `size`. Default: 5 for cluster_map."
+    )
+    fitness: Literal["guided", "accuracy"] | None = Field(
+        None,
+        description="accuracy: leave-one-out alone. guided: mainly the classes' expected overlap. "
+        "Default: guided, except for cluster_map and non-linear kernels.",
+    )
+    seeded: bool = Field(True, description="Start from RFE and filters, not from random panels.")
+    population: int = Field(40, ge=2, le=2000, description="Panels on each island.")
+    generations: int | None = Field(
+        None,
+        ge=1,
+        le=10**8,
+        description="Per island; each breeds two children. Default: what fits in seconds.",
+    )
+    islands: int = Field(3, ge=1, le=256, description="Populations in each run, in a ring.")
+    migration_interval: int | None = Field(
+        None, ge=1, description="Generations between migrations. Default: a tenth of them, or less."
+    )
+    migrants: int = Field(2, ge=0, description="Best panels that an island passes to the next.")
+    tournament: int = Field(2, ge=1, le=100, description="Panels that compete to be each parent.")
+    crossover: float = Field(0.8, ge=0, le=1, description="The chance that parents are crossed.")
+    mutation: float = Field(
+        1.0, ge=0, le=100, description="Features replaced in a child, on average."
+    )
+    runs: int = Field(4, ge=1, le=5000, description="Independent searches.")
+    early_stop: bool = Field(True, description="Rest an island that has stopped improving.")
+    patience: int = Field(1000, ge=1, description="Generations without gain that count as stopped.")
+    final: Literal["best", "consensus"] = Field(
+        "best", description="The final panel: the fittest, or the features that runs chose most."
+    )
+    outer_folds: int = Field(
+        5, ge=0, le=10_000, description="Folds that each repeat the search. 0 gives no accuracy."
+    )
+    outer_repeats: int = Field(1, ge=1, le=1000, description="Repeats of the outer folds.")
+    permutations: int = Field(
+        0, ge=0, le=100_000, description="Repeats of all of it on shuffled labels, for a p-value."
+    )
+    include: FeatureList | None = Field(None, description="Search only these features.")
+    include_sets: tuple[str, ...] | None = Field(
+        None, description="Search only the members of these gene sets (see data.gene_sets)."
+    )
+    include_where: dict[str, str | tuple[str, ...]] | None = Field(
+        None, description="Search only features with one of these values in that annotation column."
+    )
+    subtypes: bool = Field(True, description="Look for subtypes of each class in the chosen genes.")
+    subgroup: str | None = Field(None, description="A sheet column by which to tabulate the calls.")
+    subgroup_order: tuple[str, ...] | None = Field(
+        None, description="The subgroups from least to most diseased, for the trend tests."
+    )
+    run_order: str | None = Field(
+        None, description="The sheet column with the order or date of measurement."
+    )
+    replicate: str | None = Field(
+        None, description="Spectra: the sheet column that names repeats of one specimen."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_from_preset(cls, raw: Any) -> Any:
+        if isinstance(raw, dict) and isinstance(raw.get("preset"), str):
+            return PRESETS.get(raw["preset"], {}) | raw
+        return raw
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        ClassifierOptions.parse(self.learner.model_dump())
+        if self.outer_folds == 1:
+            raise ValueError("outer_folds must be 2 or more, or 0 for none")
+        if self.outer_repeats > 1 and not self.outer_folds:
+            raise ValueError("outer_repeats has no effect when outer_folds is 0")
+        if self.migrants > self.population:
+            raise ValueError("migrants cannot be more than the population")
+        if self.subgroup_order and not self.subgroup:
+            raise ValueError("subgroup_order needs subgroup")
+        return self
+
+    @property
+    def learner(self) -> ClassifierOptions:
+        settings = {key: getattr(self, key) for key in _LEARNER_KEYS}
+        return ClassifierOptions.model_construct(**settings)
