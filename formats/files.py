@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from panelforge.core.errors import InputError
@@ -87,8 +88,9 @@ def holds_points(head: list[Line]) -> bool:
 
 def _read_records(name: str, records: Iterator[Record], reading: Reading) -> Matrix:
     head, records = peek(records)
-    if head and is_maxquant(cells_of(head[0])):
-        return read_maxquant(name, records, reading)
+    for at, (_, text) in enumerate(head):
+        if "protein ids" in text[:200].lower() and is_maxquant(cells_of(head[at])):
+            return read_maxquant(name, islice(records, at, None), reading)
     matrix = read_table(name, records, reading)
     if len(matrix.columns) == 1 and fold(matrix.columns.ids[0]) in ("", "intensity", "count"):
         matrix.columns.ids = [file_stem(name)]

@@ -32,7 +32,8 @@ def filled_width(cells: Sequence[str]) -> int:
 
 
 def find_layout(name: str, rows: list[list[str]], reading: Reading) -> Layout:
-    recent = rows[len(rows) // 2 :][-20:]
+    recent = [row for row in rows if len(row) > 1] or rows
+    recent = recent[len(recent) // 2 :][-20:]
     length = max(Counter(map(len, recent)).items(), key=lambda item: (item[1], item[0]))[0]
     recent = [row for row in recent if len(row) == length]
     measured = [at for at, cells in enumerate(zip(*recent, strict=True)) if _has_numbers(cells)]
@@ -65,7 +66,7 @@ def find_layout(name: str, rows: list[list[str]], reading: Reading) -> Layout:
     layout = classify_columns((header or [""] * width)[:width], body, reading)
     layout.start = start
     for number, row in enumerate(above):
-        if row is not header:
+        if row is not header and any(row[1:]):
             row += [""] * (width - len(row))
             title = row[layout.id_column or 0] or f"header row {number + 1}"
             layout.upper_rows[title] = [row[at] for at in layout.numeric]
@@ -87,7 +88,8 @@ def _find_top(
 
     def is_data(row: list[str]) -> bool:
         cells = [cell for cell in over_numbers(row) if cell not in MISSING]
-        return sum(map(looks_numeric, cells)) * 2 >= len(cells)
+        # Under a header of several rows, pandas puts the name of the ids on a row of its own.
+        return _has_numbers(cells) if cells else not is_id_title(row[0])
 
     def spans(row: list[str]) -> bool:
         if row[0].startswith(("#", "```")) and filled_width(row) < measured[-1] + 1:
@@ -98,7 +100,11 @@ def _find_top(
     following = (at for at in range(top + 1, len(rows)) if is_data(rows[at]))
     start = next(following, len(rows))
     first = rows[top]
-    headless = is_data(first) and start == top + 1 and len(first) == length
+    headless = (
+        all(map(looks_numeric, set(over_numbers(first)) - MISSING))
+        and start == top + 1
+        and len(first) == length
+    )
     if headless and not _names_columns(first, over_numbers(first), reading):
         return top, top
     return top, start
@@ -135,8 +141,10 @@ def classify_columns(header: list[str], body: list[list[str]], reading: Reading)
         numbers = sum(map(looks_numeric, seen))
         if is_described(title, requested, reading) or (seen and not numbers):
             text.append(at)
+        elif numbers * 2 > len(seen) or (numbers and len(set(seen)) <= numbers + 1):
+            numeric.append(at)  # perhaps with one word, such as n.d., for every low value
         else:
-            (numeric if numbers * 2 > len(seen) else doubtful).append(at)
+            doubtful.append(at)
     listed = any(fold(header[at]) in reading.listed for at in numeric)
     for at in doubtful:
         inside = bool(numeric) and numeric[0] < at < numeric[-1]
@@ -145,7 +153,9 @@ def classify_columns(header: list[str], body: list[list[str]], reading: Reading)
         if not (expected or (not listed and (inside or blank)) or (inside and not blank)):
             text.append(at)
     numeric = sorted({*numeric, *doubtful} - {*text})
-    id_column = choose_ids(header, {at: columns[at] for at in {0, *text}}, text, reading)
+    id_column = choose_ids(
+        header, {at: columns[at] for at in {0, *text, *numeric[:3]}}, text, reading
+    )
     if id_column is not None and id_column not in text:
         text.append(id_column)
     if header and not header[0] and 0 not in text and id_column is not None:
@@ -164,7 +174,7 @@ def is_described(title: str, requested: set[str], reading: Reading) -> bool:
 def choose_ids(
     header: Sequence[str], cells: Mapping[int, Sequence[str]], text: list[int], reading: Reading
 ) -> int | None:
-    """The column that names the rows. `cells` holds the first column and those of `text`."""
+    """The column that names the rows. `cells` holds the first columns and those of `text`."""
     requested = reading.requested
     first = [cell for cell in cells[0] if cell]
     counts_rows = first in ([str(n + base) for n in range(len(first))] for base in (0, 1))
@@ -185,7 +195,10 @@ def choose_ids(
         # Unnamed numbers are ids only where nothing suggests that they are a measurement.
         labelled = any(fold(header[at]) in requested or is_descriptive(header[at]) for at in text)
         whole = all(cell.isdecimal() for cell in first) and len(set(first)) == len(first)
-        if not candidates and not labelled and len(first) > 5 and (whole or ascends(first)):
+        others = (cell for at in cells if at and at not in text for cell in cells[at])
+        alone = any("." in cell or "," in cell for cell in others)
+        plain = whole and (alone or ascends(first)) if labelled else whole or ascends(first)
+        if plain and not candidates and len(first) > 5:
             return 0
     if not candidates:
         return 0 if not header[0] or (is_id_title(header[0]) and not requested) else None

@@ -52,6 +52,8 @@ def is_id_title(name: str) -> bool:
 def is_descriptive(name: str) -> bool:
     """Whether a column with this header is no measurement, even if it holds numbers."""
     folded = fold(name)
+    if folded[-1:].isdigit():  # as most ids do, in headers that may have a million
+        return folded == "unnamed 0"
     titles = (_DESCRIPTIVE, LABEL_TITLE, SAMPLE_TITLE, FEATURE_TITLE, _OTHER_TITLE)
     return any(title.fullmatch(folded) for title in titles)
 

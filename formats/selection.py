@@ -121,7 +121,8 @@ def settle_classes(
 
 
 def _spelling(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).rstrip(". ")
+    folded = re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"^(\d+)\.0$", r"\1", folded).rstrip(". ")
 
 
 def _is_slip(rare: str, common: str, *, once: bool) -> bool:

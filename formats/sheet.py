@@ -104,16 +104,16 @@ class Sheet:
         length = Counter(map(len, rows[first : first + 20] or rows)).most_common(1)[0][0]
         fullest = max(len(set(row) - {""}) for row in lead[:first])
 
-        def fitness(at: int) -> tuple[bool, bool, int]:
+        def fitness(at: int) -> tuple[bool, int]:
             # A row for a sample that is not in the matrix can be one cell fuller than the header.
             row, filled = rows[at], len(set(rows[at]) - {""})
             spans = len(row) >= length - 1 and filled >= fullest - 1
             remark = row[0].startswith(("#", "```", "sep=", "[")) and filled < length
-            return spans and not remark, filled > 1 or len(row) < length, sum(map(is_title, row))
+            titles = min(sum(map(is_title, row)), 2)
+            alone = filled == 1 and at < first - 1 and (is_id_title(row[0]) or not titles)
+            return spans and not (remark or alone), titles
 
-        top = max(
-            range(first), key=lambda at: (fitness(at)[0], min(fitness(at)[2], 2), fitness(at)[1])
-        )
+        top = max(range(first), key=fitness)
         if top:
             title = next(filter(None, rows[0]))
             reading.note(f"{self.name}: skipped {top} title lines, from {title[:40]!r}.")

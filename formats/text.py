@@ -103,15 +103,15 @@ def find_separator(lines: list[Line]) -> str:
     """The separator that gives the most lines one width. Tabs and semicolons outrank commas."""
     texts = ["".join(text[:100_000].split('"')[::2]) for _, text in lines]
     texts = [text for text in texts if not text.startswith("#")] or texts
-    agreeing = {}
+    agreeing, last = {}, texts[-10:]
     for separator in "\t;,|":
         counts = Counter(text.count(separator) for text in texts if separator in text)
-        if counts.total() * 2 >= len(texts) > 0:
+        if sum(separator in text for text in last) * 2 >= len(last) > 0:
             loosely = separator == "\t" or max(map(len, texts)) > 50_000
             agreeing[separator] = counts.total() if loosely else max(counts.values())
     if agreeing:
         return max(agreeing, key=agreeing.__getitem__)
-    return " " if sum(" " in text.strip() for text in texts) * 2 >= len(texts) else "\t"
+    return " " if sum(" " in text.strip() for text in last) * 2 >= len(last) else "\t"
 
 
 def split_records(name: str, lines: Iterator[Line], separator: str = "") -> Iterator[Record]:

@@ -47,6 +47,7 @@ def test_the_sheet_is_joined_by_id(files):
         SHEET.set_index("sample").to_csv(sep="\t", index_label=False),
         sheet_with(remark=["two\nlines, and a comma", *[""] * 7]),
         SHEET.set_axis(["Tube", "Diagnosis"], axis=1).to_csv(index=False),
+        "Samples\n" + SHEET.set_axis(["Tube", "Diagnosis"], axis=1).to_csv(index=False),
         "Study 12,\n" + SHEET.set_axis(["Tube", "Diagnosis"], axis=1).to_csv(index=False),
     ],
 )

@@ -89,6 +89,8 @@ MATRICES = {
         lambda x: f"{x:,.2f}".translate(str.maketrans(",.", ".,"))
     ).to_csv(sep=";"),
     "exponents": FRAME.to_csv(float_format="%.5E"),
+    "two-level header": FRAME.set_axis(pd.MultiIndex.from_frame(SHEET), axis=1).to_csv(),
+    "long preamble": "A line of prose\n" * 30 + MATRIX_TEXT,
     "transposed": BY_SAMPLE.to_csv(),
 }
 
@@ -185,6 +187,18 @@ def test_a_class_coded_as_numbers_is_no_feature(files):
 def test_a_table_without_ids(files):
     study = files.read(BY_SAMPLE.assign(label=CLASSES).to_csv(index=False), None)
     assert_is_the_study(study, [f"row{number}" for number in range(1, 9)])
+
+
+def test_patient_numbers_are_not_a_feature(files):
+    numbers = [str(number) for number in (105, 103, 109, 101, 102, 108, 107, 104)]
+    text = BY_SAMPLE.set_axis(numbers).rename_axis("Pat").assign(label=CLASSES).to_csv()
+    assert_is_the_study(files.read(text, None), numbers)
+
+
+def test_a_feature_that_is_mostly_undetected_is_not_taken_for_annotation(files):
+    table = BY_SAMPLE.assign(**{gene: ["n.d."] * 7 + [5] for gene in ("G01", "G20")})
+    assert "n.d." in files.refusal(table.drop(columns="G01").to_csv(), None)
+    assert "G01 in S01" in files.refusal(table.drop(columns="G20").T.to_csv(), None)
 
 
 def test_orientation_without_labels(files):
