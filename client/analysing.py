@@ -9,12 +9,11 @@ from typer import Argument, Option
 
 from panelforge.client import flags
 from panelforge.client.running import run_job
-from panelforge.client.spec_flags import Flag, flags_for, tables_from
-from panelforge.core.options import Options
+from panelforge.client.spec_flags import Flag, flags_for, job_tables, tables_from
 from panelforge.formats.spec import DataSpec, ReadOptions
 from panelforge.scheduler.settings import Settings
 from panelforge.tasks import registry
-from panelforge.tasks.spec import JobSpec, PreprocessSpec
+from panelforge.tasks.spec import JobSpec
 
 Matrix = Annotated[
     Path, Argument(metavar="MATRIX", help="The matrix file, or a folder or archive of spectra.")
@@ -50,12 +49,6 @@ def with_flags(command: Callable[..., None], generated: list[Flag]) -> Callable[
 def data_from(matrix: Path, given: Mapping[str, Any]) -> DataSpec:
     table = tables_from(DATA_FLAGS, given)["data"]
     return DataSpec.parse({"matrix": matrix, **table}, table="data")
-
-
-def job_tables(analysis: str) -> dict[str, type[Options]]:
-    spec = registry.spec_class(analysis)
-    assert spec is not None
-    return {"data": ReadOptions, "preprocess": PreprocessSpec, analysis: spec}
 
 
 def _command(analysis: str) -> Callable[..., None]:

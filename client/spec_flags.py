@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from inspect import Parameter
+from os.path import isfile
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -12,7 +13,10 @@ from pydantic.fields import FieldInfo
 from typer import Option
 
 from panelforge.core.errors import InputError
-from panelforge.core.options import Options
+from panelforge.core.options import FeatureList, Options
+from panelforge.formats.spec import ReadOptions
+from panelforge.tasks import registry
+from panelforge.tasks.spec import PreprocessSpec
 
 _METAVARS = {int: "N", float: "X", Path: "FILE"}
 
@@ -72,6 +76,10 @@ class Flag:
     """The inner table is the one entry of a list, such as a single pipeline."""
 
     @property
+    def inner(self) -> bool:
+        return len(self.place) > 2
+
+    @property
     def spelling(self) -> str:
         return "--" + self.name.replace("_", "-")
 
@@ -106,10 +114,15 @@ class Flag:
         if isinstance(given, bool):
             return given
         if get_origin(kinds[0]) is dict:
-            return self._pairs(given, listed=_is_list(alternatives(get_args(kinds[0])[1])[0]))
+            return self._pairs(
+                given, listed=any(map(_is_list, alternatives(get_args(kinds[0])[1])))
+            )
         convert = _value if {int, float, bool} & set(kinds) else str
         if isinstance(given, str):
             return convert(given)
+        # Unlike Path.is_file, this takes a list of ids that is too long for a file name.
+        if FeatureList in get_args(self.field.annotation) and isfile(given[0]):  # noqa: PTH113
+            return given[0] if len(given) == 1 else given
         # Names may hold commas, so a flag that is repeated is taken as it stands.
         parts = given if len(given) > 1 and convert is str else ",".join(given).split(",")
         values = [convert(part.strip()) for part in parts]
@@ -161,15 +174,27 @@ def flags_for(tables: Mapping[str, type[Options]]) -> list[Flag]:
     return list(found.values())
 
 
-def tables_from(flags: list[Flag], given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """The job file that the flags stand for."""
+def job_tables(analysis: str) -> dict[str, type[Options]]:
+    spec = registry.spec_class(analysis)
+    assert spec is not None
+    return {"data": ReadOptions, "preprocess": PreprocessSpec, analysis: spec}
+
+
+def arrange(flags: list[Flag], values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Put each flag's value where a job file has it."""
     tables: dict[str, dict[str, Any]] = {flag.place[0]: {} for flag in flags}
     for flag in flags:
-        if given.get(flag.name) not in (None, []):
+        if flag.name in values:
             table = tables[flag.place[0]]
             if flag.in_list:
                 table = table.setdefault(flag.place[1], [{}])[0]
-            elif len(flag.place) == 3:
+            elif flag.inner:
                 table = table.setdefault(flag.place[1], {})
-            table[flag.place[-1]] = flag.parse(given[flag.name])
+            table[flag.place[-1]] = values[flag.name]
     return tables
+
+
+def tables_from(flags: list[Flag], given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The job file that a command line stands for."""
+    typed = (flag for flag in flags if given.get(flag.name) not in (None, []))
+    return arrange(flags, {flag.name: flag.parse(given[flag.name]) for flag in typed})
