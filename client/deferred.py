@@ -18,6 +18,7 @@ _COMMANDS = {
     "validate": ("Analyse", "analysing", "Estimate how well a panel classifies unseen samples."),
     "search": ("Analyse", "analysing", "Search for a small panel with a genetic algorithm."),
     "cluster": ("Analyse", "analysing", "Group the samples without their labels."),
+    "predict": ("Analyse", "predicting", "Call new samples with a locked model."),
     "inspect": ("Prepare", "preparing", "Show what is read, what is decided, and what looks odd."),
     "init": ("Prepare", "preparing", "Write a job file that explains every key."),
     "datasets": ("Prepare", "preparing", "List the papers' public studies, or fetch one."),

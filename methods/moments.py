@@ -9,6 +9,8 @@ import numpy as np
 
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.jit import helper, kernel
+from panelforge.methods.simd import LANES, larger, load, pointer, splat, store
+from panelforge.methods.simd_masks import first_lane, lanes_above
 
 F, T, S2N = range(3)
 REST = -1
@@ -35,7 +37,6 @@ def tile_width(samples: int) -> int:
 def _add_rows(
     values: Floats,
     rows: Ints,
-    pivot_row: int,
     start: int,
     floor: float,
     pivot: Floats,
@@ -43,23 +44,36 @@ def _add_rows(
     squares: Floats,
 ) -> None:
     """Sums and sums of squares of the columns from `start`. A missing value makes them NaN."""
-    width, count = len(pivot), len(rows)
-    for j in range(width):
-        sums[j] = 0.0
-        squares[j] = 0.0
-    for i in range(0, count, 4):
-        # Four rows a pass spare the sums' loads and stores. The pivot pads: it adds nothing.
-        w = values[rows[i], start:]
-        x = values[rows[i + 1] if i + 1 < count else pivot_row, start:]
-        y = values[rows[i + 2] if i + 2 < count else pivot_row, start:]
-        z = values[rows[i + 3] if i + 3 < count else pivot_row, start:]
-        for j in range(width):
-            a = (floor if w[j] < floor else w[j]) - pivot[j]
-            b = (floor if x[j] < floor else x[j]) - pivot[j]
-            c = (floor if y[j] < floor else y[j]) - pivot[j]
-            d = (floor if z[j] < floor else z[j]) - pivot[j]
-            sums[j] += a + b + c + d
-            squares[j] += a * a + b * b + c * c + d * d
+    width, stride, lowest = len(pivot), values.shape[1], splat(floor)
+    cells, pivots, whole = pointer(values, start), pointer(pivot, 0), width - width % (2 * LANES)
+    for j in range(0, whole, 2 * LANES):
+        left_pivot, right_pivot = load(pivots, j), load(pivots, j + LANES)
+        left = right = left_squares = right_squares = splat(0.0)
+        for row in rows:
+            a = larger(lowest, load(cells, row * stride + j)) - left_pivot
+            b = larger(lowest, load(cells, row * stride + j + LANES)) - right_pivot
+            left, left_squares = left + a, left_squares + a * a
+            right, right_squares = right + b, right_squares + b * b
+        store(pointer(sums, 0), j, left)
+        store(pointer(sums, LANES), j, right)
+        store(pointer(squares, 0), j, left_squares)
+        store(pointer(squares, LANES), j, right_squares)
+    for j in range(whole, width):
+        sums[j], squares[j] = _add_column(values, rows, start + j, floor, pivot[j], np.nan)
+
+
+@helper
+def _add_column(
+    values: Floats, rows: Ints, column: int, floor: float, pivot: float, gap: float
+) -> tuple[float, float]:
+    """The same for one column, in which a missing value adds `gap`."""
+    added = squared = 0.0
+    for i in range(len(rows)):
+        value = values[np.uint64(rows[i]), np.uint64(column)]
+        step = (floor if value < floor else value) - pivot if value == value else gap
+        added += step
+        squared += step * step
+    return added, squared
 
 
 @helper
@@ -130,7 +144,7 @@ def _sum_tile(
     for code in range(classes):
         own, own_squares = sums[code], squares[code]
         rows = order[bounds[code] : bounds[code + 1]]
-        _add_rows(values, rows, order[0], start, floor, pivot, own, own_squares)
+        _add_rows(values, rows, start, floor, pivot, own, own_squares)
         for j in range(width):
             total[j] += own[j]
             total_squares[j] += own_squares[j]
@@ -141,12 +155,8 @@ def _sum_tile(
         pivot[j] = _filling(values, order[: bounds[classes]], start + j, floor, median, seen)
         total[j] = total_squares[j] = 0.0
         for code in range(classes):
-            added = squared = 0.0
-            for i in range(bounds[code], bounds[code + 1]):
-                value = values[order[i], start + j]
-                step = (floor if value < floor else value) - pivot[j] if value == value else 0.0
-                added += step
-                squared += step * step
+            rows = order[bounds[code] : bounds[code + 1]]
+            added, squared = _add_column(values, rows, start + j, floor, pivot[j], 0.0)
             sums[code, j], squares[code, j] = added, squared
             total[j] += added
             total_squares[j] += squared
@@ -337,7 +347,13 @@ def _score_contrast(
     n1 = bounds[code + 1] - bounds[code]
     n0 = bounds[classes] - n1 if other == REST else bounds[other + 1] - bounds[other]
     overlap, other = (1.0, classes) if other == REST else (0.0, other)
-    s1, q1, s0, q0, varied = sums[code], squares[code], sums[other], squares[other], squares[classes]
+    s1, q1, s0, q0, varied = (
+        sums[code],
+        squares[code],
+        sums[other],
+        squares[other],
+        squares[classes],
+    )
     share1, share0 = 1.0 / max(n1, 1), 1.0 / max(n0, 1)
     unbias1, unbias0, weight = 1.0 / max(n1 - 1, 1), 1.0 / max(n0 - 1, 1), n1 * n0 / (n1 + n0)
     for j in range(len(scores)):
@@ -355,22 +371,29 @@ def _score_contrast(
 @helper
 def _keep_best(scores: Floats, start: int, best: Floats, columns: Ints) -> None:
     """Offer a tile's scores to a heap whose root is the worst kept; ties keep the first."""
-    size, worst = len(best), best[0]
-    for j in range(len(scores)):
-        if scores[j] <= worst:
-            continue
-        score, at = scores[j], 0
-        while 2 * at + 1 < size:
-            child = 2 * at + 1
-            if child + 1 < size:
-                left, right = best[child], best[child + 1]
-                child += (right < left) | ((right == left) & (columns[child + 1] > columns[child]))
-            if best[child] >= score:
-                break
-            best[at], columns[at] = best[child], columns[child]
-            at = child
-        best[at], columns[at] = score, start + j
-        worst = best[0]
+    for base in range(0, len(scores), LANES):
+        # The scores' buffer is whole vectors long, so a load past their end stays inside it.
+        lanes = lanes_above(load(pointer(scores, 0), base), splat(best[0]))
+        while lanes:
+            j = base + first_lane(lanes)
+            lanes &= lanes - 1
+            if j < len(scores) and scores[j] > best[0]:
+                _replace_root(best, columns, scores[j], start + j)
+
+
+@helper
+def _replace_root(best: Floats, columns: Ints, score: float, column: int) -> None:
+    at = 0
+    while 2 * at + 1 < len(best):
+        child = 2 * at + 1
+        if child + 1 < len(best):
+            left, right = best[child], best[child + 1]
+            child += (right < left) | ((right == left) & (columns[child + 1] > columns[child]))
+        if best[child] >= score:
+            break
+        best[at], columns[at] = best[child], columns[child]
+        at = child
+    best[at], columns[at] = score, column
 
 
 @kernel
@@ -402,7 +425,9 @@ def sweep(
         pivot, scores = pivots[:count], tile_scores[:count]
         for split in range(len(orders)):
             edges, floor = bounds[split], floors[split]
-            _sum_tile(values, orders[split], edges, start, floor, median, pivot, sums, squares, seen)
+            _sum_tile(
+                values, orders[split], edges, start, floor, median, pivot, sums, squares, seen
+            )
             flat = 0
             for j in range(count):
                 flat += varied[j] == 0

@@ -4,7 +4,7 @@
 `learn_scaling` learns the rest from training samples alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -45,6 +45,9 @@ class Recipe:
         limits = (self.min_fold, self.min_range, self.top_variance)
         return self.peaks or any(limit is not None for limit in limits)
 
+    def unfiltered(self) -> "Recipe":
+        return replace(self, min_fold=None, min_range=None, top_variance=None, peaks=False)
+
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
@@ -72,6 +75,8 @@ class Scaling:
     fill: Floats
     centre: Floats
     spread: Floats
+    constant: int = 0
+    """How many of all the features did not vary."""
 
     def apply(self, values: Floats, rows: Ints | None = None) -> Floats:
         """`Profiles.values`, or some `rows` of it, as samples × kept features with no gaps."""
@@ -134,14 +139,15 @@ def learn_scaling(
         kept = kept[_largest(deviation[kept], recipe.top_variance)]
     if not len(kept):
         raise InputError("No feature passes the filters in [preprocess]; loosen them.")
+    constant = len(deviation) - int(np.count_nonzero(deviation))
     if len(kept) < len(centre):
         centre, deviation = centre[kept], deviation[kept]
     fill = centre
     if recipe.impute == "median":
         fill = moments.fillings(moments.frozen(profiles.values), train, kept, floor, True)
     if not (standardize and recipe.standardize):
-        return Scaling(kept, floor, fill, np.zeros(len(kept)), np.ones(len(kept)))
-    return Scaling(kept, floor, fill, centre, np.where(deviation > 0, deviation, 1.0))
+        return Scaling(kept, floor, fill, np.zeros(len(kept)), np.ones(len(kept)), constant)
+    return Scaling(kept, floor, fill, centre, np.where(deviation > 0, deviation, 1.0), constant)
 
 
 def scale_panels(profiles: Profiles, trains: Bools, panels: Ints, *, standardize: bool) -> Floats:

@@ -32,7 +32,13 @@ def rank_features(
 
 
 def rank_per_machine(
-    selector: str, x: Floats, design: Design, size: int, multiclass: Multiclass, c: float = 1.0
+    selector: str,
+    x: Floats,
+    design: Design,
+    size: int,
+    *,
+    c: float = 1.0,
+    multiclass: Multiclass = "ova",
 ) -> Ints:
     """Machines × size: each binary classifier's own best columns, for the classes present."""
     design, size = compact(design)[0], min(size, x.shape[1])

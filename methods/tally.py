@@ -62,7 +62,10 @@ class Tally:
         marks[:, PLACE], marks[:, PLACED] = places * placed * ONE, placed
         if calls.probabilities is not None:
             misses = calls.probabilities - np.eye(n_classes)[labels]
-            marks[:, BRIER], marks[:, FORECASTS] = np.einsum("ij,ij->i", misses, misses) * ONE / 2, 1
+            marks[:, BRIER], marks[:, FORECASTS] = (
+                np.einsum("ij,ij->i", misses, misses) * ONE / 2,
+                1,
+            )
         _add(tally.marks, rows, marks)
         _add(tally.scores, rows, np.arcsinh(np.clip(scores, -1e100, 1e100)) * ONE)
         np.add.at(tally.calls, (rows, calls.predicted), 1)

@@ -74,7 +74,9 @@ class LockedModel:
         empty = np.flatnonzero(gaps.all(axis=1))
         if len(empty):
             names = listing(study.samples[row] for row in empty)
-            raise InputError(f"These samples have no value for any of the model's features: {names}")
+            raise InputError(
+                f"These samples have no value for any of the model's features: {names}"
+            )
         panel = np.where(gaps, self._fill, panel)
         off, trained = self._compare(study.samples, panel, marks)
         if off.mean() > 0.5 and not any_scale:

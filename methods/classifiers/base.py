@@ -94,6 +94,6 @@ class Classifier(ABC):
         if self.call(np.zeros((1, features))).scores.shape != (1, self.n_classes):
             raise ValueError("the weights do not fit the classes")
 
-    def columns_used(self) -> Ints | None:
-        """For a classifier that selects features of its own accord."""
+    def prune(self) -> tuple[Ints, Weights] | None:
+        """If it selects features of its own accord: their columns, and its weights on them."""
         return None

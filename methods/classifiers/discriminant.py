@@ -98,5 +98,8 @@ class ShrunkenCentroids(_Discriminant):
             "intercepts": np.log(priors) - 0.5 * np.einsum("ij,ij->i", offsets, offsets),
         }
 
-    def columns_used(self) -> Ints:
-        return np.flatnonzero(self.weights["weights"].any(axis=0))
+    def prune(self) -> tuple[Ints, Weights]:
+        used = np.flatnonzero(self.weights["weights"].any(axis=0))
+        used = used if len(used) else np.zeros(1, dtype=np.int64)  # a model needs a feature
+        kept = {name: self.weights[name].take(used, axis=-1) for name in ("origin", "weights")}
+        return used, self.weights | kept

@@ -1,6 +1,6 @@
 """Fit any classifier by name, make calls with it, and turn it to and from JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pkgutil import resolve_name
 
@@ -57,6 +57,14 @@ class Fitted:
             calls.sure,
             None if probabilities is None else self._widen(probabilities, 0.0),
         )
+
+    def pruned(self) -> tuple[Ints | None, "Fitted"]:
+        """The columns that it reads, or None for all, and the same fit on just those."""
+        whole, pruned = self.classifier, self.classifier.prune()
+        if pruned is None:
+            return None, self
+        slim = type(whole)(whole.options, whole.n_classes, pruned[1])
+        return pruned[0], replace(self, classifier=slim)
 
     def _widen(self, columns: Floats, absent: float) -> Floats:
         wide = np.full((len(columns), self.n_classes), absent)

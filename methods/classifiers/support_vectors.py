@@ -31,7 +31,9 @@ class SupportVectors(Classifier):
                 own, own_signs = x.take(panel, axis=1)[members], signs[machine, members][None]
                 fit = fit_machines(kernel.matrix(own, own), own_signs, options.c)
                 coefficients[machine, members], intercepts[machine] = fit[0][0], fit[1][0]
-        learnt: Weights = {"intercepts": intercepts} | ({} if panels is None else {"panels": panels})
+        learnt: Weights = {"intercepts": intercepts} | (
+            {} if panels is None else {"panels": panels}
+        )
         if options.kernel == "linear":
             weights = coefficients @ x
             own = weights if panels is None else np.take_along_axis(weights, panels, axis=1)
@@ -57,4 +59,6 @@ class SupportVectors(Classifier):
         if panels is None:
             return np.asarray(kernel.matrix(x, vectors) @ coefficients.T)
         machines = zip(panels, coefficients, strict=True)
-        return np.column_stack([kernel.matrix(x[:, own], vectors[:, own]) @ a for own, a in machines])
+        return np.column_stack(
+            [kernel.matrix(x[:, own], vectors[:, own]) @ a for own, a in machines]
+        )

@@ -29,7 +29,10 @@ class WeightedVoting(Classifier):
         return {"panels": panels, "weights": weights, "midpoints": midpoints}
 
     def check(self, features: int) -> None:
-        if len({array.shape for array in self.weights.values()}) > 1 or self.weights["panels"].ndim != 2:
+        if (
+            len({array.shape for array in self.weights.values()}) > 1
+            or self.weights["panels"].ndim != 2
+        ):
             raise ValueError("the weights do not fit the panels")
         super().check(features)
 

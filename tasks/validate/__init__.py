@@ -1,0 +1,1 @@
+"""How well pipelines classify samples that they have not seen."""
