@@ -17,7 +17,7 @@ class ClusterSpec(AnalysisSpec):
         None,
         ge=2,
         le=MOST_CLUSTERS,
-        description="Where to cut the tree. Default: the number of classes, or the best silhouette.",
+        description="How many to cut. Default: one per class, or the best silhouette.",
     )
     max_clusters: int = Field(
         10, ge=2, le=MOST_CLUSTERS, description="Compare the cuts from 2 clusters up to this many."

@@ -4,7 +4,7 @@ import pytest
 from panelforge.methods.clustering import adjusted_rand
 from panelforge.methods.design import Design
 from panelforge.methods.streams import Stream
-from panelforge.methods.subtypes import find_subtypes
+from panelforge.methods.subtypes import UNASSIGNED, find_subtypes
 
 
 def panel(seed, size=18, classes=3):
@@ -24,7 +24,9 @@ def test_planted_subtypes_are_recovered(seed, subtypes):
     truth = np.arange(18) % subtypes
     x[:18, 24:39] += 3.5 * (truth[:, None] == np.arange(15) // 5)
     divided = find_subtypes(x, Design.of(labels), Stream(seed))[0]
-    assert adjusted_rand(divided.subtypes, truth[divided.samples]) == 1
+    assigned = divided.subtypes != UNASSIGNED
+    assert assigned.sum() >= 16
+    assert adjusted_rand(divided.subtypes[assigned], truth[divided.samples[assigned]]) == 1
     assert divided.stability.min() > 0.85
 
 

@@ -1,0 +1,1 @@
+"""What the report says of each analysis: its figures, its tables and its methods."""

@@ -1,0 +1,121 @@
+"""How figures look. Nothing here touches pyplot or outlasts a call."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+# Okabe and Ito's colours, which stay apart under colour blindness. Beyond them, lines differ by
+# dash and marker, and classes are told apart by position and name.
+BLUE, VERMILION, GREEN, PINK, ORANGE, SKY = COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+)
+INK, GREY, PALE = "#1c2530", "#66707c", "#c3c9d1"
+
+NARROW, WIDE = 4.7, 9.7
+"""Inches: half of the page, and all of it."""
+
+_STYLE = {
+    "font.size": 8.5,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 8.5,
+    "axes.titley": 1.0,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "legend.columnspacing": 1.2,
+    "legend.handletextpad": 0.5,
+    "image.interpolation": "none",
+    "image.aspect": "auto",
+    "svg.fonttype": "none",
+    "svg.hashsalt": "panelforge",
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Our settings over matplotlib's defaults, whatever the user's own are."""
+    defaults = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
+    settings: Any = {**defaults, **_STYLE}
+    with mpl.rc_context(settings), warnings.catch_warnings():
+        # Text stays text in an SVG, so the viewer's fonts draw what ours lacks.
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing from font|Matplotlib currently does not"
+        )
+        yield
+
+
+def plain(text: object, most: int = 28) -> str:
+    """A user's text as a label: one line, cut in the middle if long, and never mathtext."""
+    shown = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    if len(shown) > most:
+        tail = most // 3
+        shown = f"{shown[: most - tail - 1]}…{shown[-tail:]}"
+    return shown.replace("$", r"\$")
+
+
+def labels(texts: Iterable[object], most: int = 28) -> list[str]:
+    """`plain` for a set of names, numbered where cutting would make two of them alike."""
+    texts = list(texts)
+    cut = [plain(text, most) for text in texts]
+    if len(set(cut)) == len(set(texts)):
+        return cut
+    return [f"{place} {plain(text, most - 3)}" for place, text in enumerate(texts, 1)]
+
+
+def blank(width: float = NARROW, height: float = 3.2) -> Figure:
+    return Figure((width, height), layout="constrained")
+
+
+def canvas(
+    x: str = "", y: str = "", width: float = NARROW, height: float = 3.2
+) -> tuple[Figure, Axes]:
+    figure = blank(width, height)
+    axes = figure.add_subplot(xlabel=x, ylabel=y)
+    axes.locator_params(nbins=5)
+    return figure, axes
+
+
+def line_style(place: int) -> dict[str, Any]:
+    round_, colour = divmod(place, len(COLOURS))
+    dash = ("-", "--", ":", "-.")[round_ % 4]
+    return {"color": COLOURS[colour], "marker": "os^Dv"[place % 5], "linestyle": dash}
+
+
+def in_percent(axis: Any) -> None:
+    axis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def in_whole_numbers(axis: Any) -> None:
+    axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
+def legend_below(figure: Figure, handles: list[Any], names: list[str]) -> None:
+    """Under the plot, where it hides nothing. The figure grows to make room."""
+    width, height = figure.get_size_inches()
+    columns = max(1, min(len(names), int(width / (0.55 + 0.068 * max(map(len, names))))))
+    figure.set_size_inches(width, height + 0.18 * -(-len(names) // columns))
+    figure.legend(handles, names, loc="outside lower center", ncols=columns)
