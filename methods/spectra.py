@@ -14,7 +14,9 @@ def remove_baseline(spectra: Floats) -> Floats:
     from pybaselines.smooth import snip
 
     half_window = max(2, round(_BASELINE_WINDOW * spectra.shape[1]))
-    baselines = [snip(row, half_window, decreasing=True)[0] for row in spectra]
+    # Smoothing keeps the baseline in the middle of the noise, not along its lower edge.
+    settings = {"decreasing": True, "smooth_half_window": max(1, half_window // 8)}
+    baselines = [snip(row, half_window, **settings)[0] for row in spectra]
     return np.asarray(spectra - np.array(baselines))
 
 

@@ -17,7 +17,8 @@ _BROODS_BETWEEN_REPORTS = 16
 
 
 class Fitness(Protocol):
-    features: int
+    @property
+    def features(self) -> int: ...
 
     def losses(self, panels: Ints, bounds: Floats) -> Floats:
         """Lower is fitter. A loss above its bound need only be shown to be above it."""
@@ -59,8 +60,8 @@ class Evolution:
     schedule: Schedule
     proposals: Ints
     """New features are drawn from these; every feature is there, the likelier ones repeatedly."""
-    seeds: Callable[[int], Ints] | None = None
-    """Gives an island a ranking whose leading features found its elites."""
+    seeds: Sequence[Ints] = ()
+    """Rankings, dealt to the islands in turn, whose leading features are the first elites."""
 
     def advance(
         self,
@@ -88,10 +89,11 @@ class Evolution:
         elite_sizes = np.arange(rules.smallest, rules.largest + 1)
         founders = max(rules.population, len(elite_sizes))
         children = np.full((founders, rules.largest), features)
-        ranking = self.seeds(number) if self.seeds else None
         for row, size in enumerate(np.resize(elite_sizes, founders)):
-            seeded = ranking is not None and row < len(elite_sizes)
-            chosen = ranking[:size] if seeded else random.choice(features, size, replace=False)
+            if self.seeds and row < len(elite_sizes):
+                chosen = self.seeds[number % len(self.seeds)][:size]
+            else:
+                chosen = random.choice(features, size, replace=False)
             children[row, :size] = np.sort(chosen)
         losses = self.fitness.losses(children, np.full(founders, np.inf))
         rows = np.r_[np.arange(rules.population), np.arange(len(elite_sizes))]

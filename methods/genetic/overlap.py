@@ -10,6 +10,8 @@ some studies and confirmed on others; docs/search.md lists both.
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.jit import kernel
+from panelforge.methods.simd import LANES, load, pointer, splat, store
 
 _WINSOR = 2.5  # standard deviations
 _THRESHOLD = 1.6  # standard errors taken off each difference of means
@@ -61,19 +63,13 @@ class Overlap:
 
     def _differences(self, features: Ints) -> Floats:
         """Shrunken differences of means, with a last axis of pairs of classes."""
-        means = self._means[features]
-        plain = means[..., self._first] - means[..., self._second]
-        chance = _THRESHOLD * self._deviations[features][..., None] * self._errors
-        size = np.abs(plain)
-        shrunk = np.copysign(np.maximum(size - chance, _LEAST_KEPT * size), plain)
-        return np.asarray(shrunk * self._trust[features][..., None])
+        model = (self._means, self._deviations, self._trust, self._errors)
+        return _shrunken(*model, features.ravel()).reshape(*features.shape, -1)
 
     def expected_errors(self, panels: Ints) -> Floats:
-        residuals, differences = self._residuals[panels], self._differences(panels)
+        residuals = self._residuals[panels]
         covariances = residuals @ residuals.transpose(0, 2, 1).copy()
-        diagonal = np.arange(panels.shape[1])
-        covariances[:, diagonal, diagonal] += self._ridge[panels]
-        distances = np.einsum("bfp,bfp->bp", differences, np.linalg.solve(covariances, differences))
+        distances = _mahalanobis(covariances, self._ridge[panels], self._differences(panels))
         return np.asarray((np.exp(-distances / _DECAY) * self._weights).sum(axis=1))
 
     def strongest(self, count: int) -> Ints:
@@ -108,3 +104,49 @@ class Overlap:
             differences -= np.outer(factors[step], differences[best] / root)
             variances = np.maximum(variances - factors[step] ** 2, 1e-9)
         return pool[chosen]
+
+
+@kernel
+def _shrunken(
+    means: Floats, deviations: Floats, trust: Floats, errors: Floats, features: Ints
+) -> Floats:
+    differences = np.empty((len(features), len(errors)))
+    for row, feature in enumerate(features):
+        pair, threshold = 0, _THRESHOLD * deviations[feature]
+        for first in range(means.shape[1]):
+            for second in range(first + 1, means.shape[1]):
+                plain = means[feature, first] - means[feature, second]
+                size = max(abs(plain) - threshold * errors[pair], _LEAST_KEPT * abs(plain))
+                differences[row, pair] = np.copysign(size, plain) * trust[feature]
+                pair += 1
+    return differences
+
+
+@kernel
+def _mahalanobis(covariances: Floats, ridges: Floats, differences: Floats) -> Floats:
+    """Squared distances, panels × pairs, by a Cholesky factor that carries the differences."""
+    panels, size, pairs = differences.shape
+    width = -(-(size + pairs) // (2 * LANES)) * 2 * LANES
+    factor, distances = np.zeros((size, width + LANES)), np.zeros((panels, pairs))
+    for panel in range(panels):
+        for feature in range(size):
+            row = pointer(factor, feature * (width + LANES))
+            for other in range(size):
+                row[other] = covariances[panel, feature, other]
+            for pair in range(pairs):
+                row[size + pair] = differences[panel, feature, pair]
+            for at in range(feature & -LANES, width, 2 * LANES):
+                left, right = load(row, at), load(row, at + LANES)
+                for earlier in range(feature):
+                    done = pointer(factor, earlier * (width + LANES))
+                    share = splat(done[feature])
+                    left = left - share * load(done, at)
+                    right = right - share * load(done, at + LANES)
+                store(row, at, left)
+                store(row, at + LANES, right)
+            scale = splat(1 / np.sqrt(row[feature] + ridges[panel, feature]))
+            for at in range(feature & -LANES, width, LANES):
+                store(row, at, load(row, at) * scale)
+            for pair in range(pairs):
+                distances[panel, pair] += row[size + pair] ** 2
+    return distances

@@ -20,7 +20,8 @@ from panelforge.methods.svm import pair_signs
 
 # In the guided fitness a leave-one-out error counts for less, because the search can fit it.
 _GUIDED_ERROR_WEIGHT = 0.25
-_COST_PER_FEATURE = 0.01
+# With a range of sizes, the share of samples that one more feature must be expected to put right.
+_GUIDED_COST_PER_FEATURE = 0.002
 _PROMISING_PER_PLACE = 5
 
 
@@ -80,10 +81,12 @@ class Search:
         rules, strategy = self.rules, self.strategy
         guided, span = strategy.fitness == "guided", rules.largest - rules.smallest
         weight = _GUIDED_ERROR_WEIGHT if guided else 1.0
+        # Under plain accuracy, size only breaks ties.
+        per_feature = _GUIDED_COST_PER_FEATURE * len(self.x) if guided else 1 / (span + 1)
         loss = PanelLoss(
             self.features,
             rules.smallest,
-            min(_COST_PER_FEATURE, 0.9 * weight / span) if span else 0.0,
+            per_feature if span else 0.0,
             self.judge,
             self._overlap if guided else None,
             weight,
@@ -101,9 +104,7 @@ class Search:
         proposals = np.r_[
             everything, np.resize(np.concatenate(seeds), 2 * max(self.features, 3 * pool))
         ]
-        return Evolution(
-            loss, rules, strategy.schedule, proposals, lambda island: seeds[island % 3]
-        )
+        return Evolution(loss, rules, strategy.schedule, proposals, seeds)
 
     def run(
         self, stream: Stream, report: Callable[[int, float], None] = lambda generation, loss: None
@@ -124,7 +125,7 @@ class Search:
         )
 
     def unpadded(self, panel: Ints) -> Ints:
-        return panel[panel < self.features]
+        return np.asarray(panel[panel < self.features])
 
     def final_panel(self, outcomes: Sequence[Outcome], rule: Literal["best", "consensus"]) -> Ints:
         """The fittest panel of any run, or as many of the features that the runs chose most."""

@@ -79,4 +79,4 @@ def run_ranks(cells: Sequence[str]) -> Ints | None:
     values: pd.Series = pd.to_numeric(series, errors="coerce")
     if values.isna().any():
         values = pd.to_datetime(series, format="ISO8601", errors="coerce", utc=True)
-    return None if values.isna().any() else values.rank(method="min").to_numpy(dtype=np.int64)
+    return None if values.isna().any() else np.asarray(values.rank(method="min"), np.int64)

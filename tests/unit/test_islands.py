@@ -66,7 +66,7 @@ def test_cutting_a_run_into_single_island_epochs_changes_nothing():
 
 def test_the_best_panels_travel_round_the_ring():
     search = evolution(5000, 5, 5)
-    search = Evolution(**vars(search) | {"seeds": lambda i: np.arange(5) + 100 * i})
+    search = Evolution(**vars(search) | {"seeds": [np.arange(5) + 100 * i for i in range(3)]})
     best = [
         [
             island.losses.min()

@@ -1,0 +1,261 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.model_selection import LeaveOneOut, cross_val_score
+from sklearn.svm import SVC
+
+from panelforge.core.errors import InputError
+from panelforge.methods.enrichment import benjamini_hochberg, enrichment_p
+from panelforge.tasks.job import Job
+from panelforge.tasks.model import LockedModel
+from panelforge.tasks.search import planning
+from panelforge.tasks.spec import JobSpec
+from tests.studies import compute, make_study, planted, real_study
+
+SMALL = {"size": 6, "population": 12, "generations": 60, "islands": 2, "runs": 2, "subtypes": False}
+
+
+def search(study, seed=1, preprocess=None, **settings):
+    return compute(study, seed=seed, preprocess=preprocess or {}, search=SMALL | settings)
+
+
+def summary(results):
+    return results.summaries["search"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"preset": "liu"},
+        {"classifier": "dlda"},
+        {"classifier": "mlhd", "fitness": "accuracy"},
+        {"classifier": "knn", "k": 5},
+        {"kernel": "rbf"},
+        {"kernel": "poly", "degree": 2, "final": "consensus"},
+    ],
+    ids=str,
+)
+def test_planted_markers_are_found_and_generalise(settings):
+    study = planted(samples=60, classes=3, markers=2, effect=3)
+    found = summary(search(study, generations=400, **settings))
+    assert found["accuracy"] > 0.8
+    assert len({int(name[1:]) // 2 for name in found["panel"]} & {0, 1, 2}) >= 2
+    assert found["headline"][0].startswith("Held-out accuracy")
+
+
+def test_the_search_score_is_plain_leave_one_out_whatever_the_fitness():
+    study = planted(classes=3, effect=0.8)
+    frame = pd.DataFrame(study.values, columns=study.features)
+    frame = (frame - frame.mean()) / frame.std()
+    results = search(study, outer_folds=0)
+    assert summary(results)["accuracy"] is None
+    for _, run in results.table("search/panels").groupby("run"):
+        svm, x = SVC(kernel="linear", tol=1e-6), frame[run["feature"]]
+        expected = cross_val_score(svm, x, study.labels, cv=LeaveOneOut()).mean()
+        assert list(run["search_score"]) == pytest.approx([expected] * 6)
+
+
+@pytest.mark.parametrize("preset", [None, "liu"])
+def test_noise_earns_a_high_search_score_and_a_chance_accuracy(preset):
+    found = [
+        summary(search(planted(effect=0, seed=seed), preset=preset, generations=200))
+        for seed in range(10)
+    ]
+    assert np.mean([each["search_score"] for each in found]) > 0.8
+    assert np.mean([each["accuracy"] for each in found]) == pytest.approx(0.5, abs=0.08)
+    assert sum("not clearly above chance" in str(each["warnings"]) for each in found) >= 9
+
+
+def test_shuffled_nci60_is_at_chance():
+    study = real_study("nci60_61")
+    shuffled = replace(study, labels=list(np.random.default_rng(0).permutation(study.labels)))
+    results = search(shuffled, preprocess={"top_variance": 1000}, size=40, outer_repeats=2)
+    assert summary(results)["accuracy"] < 0.25 < summary(results)["search_score"]
+
+
+def test_repeated_samples_of_a_patient_do_not_leak():
+    accuracies = []
+    for seed in range(6):
+        patients = planted(samples=20, effect=0, seed=seed)
+        noise = np.random.default_rng(seed).normal(scale=0.1, size=(60, 200))
+        values, labels = (
+            np.repeat(patients.values, 3, axis=0) + noise,
+            np.repeat(patients.labels, 3),
+        )
+        groups = [f"p{row // 3}" for row in range(60)]
+        accuracies.append(summary(search(make_study(values, labels, groups=groups)))["accuracy"])
+    assert np.mean(accuracies) < 0.65
+    assert summary(search(make_study(values, labels)))["accuracy"] > 0.85
+
+
+def test_a_held_out_sample_never_changes_the_calls_of_its_fold():
+    study = planted(effect=0.7)
+    values = study.values.copy()
+    values[0] = 30 * values[0]
+    before, after = (
+        search(version, preprocess={"top_variance": 50}).table("search/predictions")
+        for version in (study, replace(study, values=values))
+    )
+    same_fold = before["split"] == before.loc[before["sample"] == "s0", "split"].item()
+    others = same_fold & (before["sample"] != "s0")
+    pd.testing.assert_frame_equal(before[others], after[others])
+    assert not before[~same_fold].equals(after[~same_fold])
+
+
+def test_sizing_shards_never_changes_a_result(monkeypatch):
+    settings = {"min_size": 4, "islands": 3, "runs": 18, "generations": 24, "permutations": 1}
+    settings |= {"outer_folds": 2, "migration_interval": 8}
+    study, outputs, plans = planted(effect=0.7), [], set()
+    for setup, generation, shortest in ((0, 1e-6, 2), (0, 0.001, 2), (0, 0.5, 1e9), (0, 0.5, 2)):
+        costs = planning.Costs(setup, generation, 0, 0)
+        monkeypatch.setattr(planning.Costs, "of", lambda spec, context, costs=costs: costs)
+        monkeypatch.setattr(planning, "SHORTEST_SHARD", shortest)
+        job = Job.resolve(JobSpec.parse({"search": SMALL | settings}), study)
+        plans.add(tuple(shard.key for shard in job.plan()))
+        results = search(study, **settings)
+        tables = {name: results.table(name).to_csv() for name in results.table_names}
+        outputs.append((tables, results.documents))
+    assert len(plans) == 4
+    assert all(output == outputs[0] for output in outputs)
+
+
+def test_a_range_of_sizes_gives_accuracy_by_size_and_prefers_small_panels():
+    study = planted(samples=80, classes=4, markers=1, effect=6)
+    results = search(study, min_size=1, size=8, generations=300)
+    accuracy = results.table("search/sizes").set_index("size")["accuracy"]
+    assert list(accuracy.index) == list(range(1, 9))
+    assert accuracy[1] < 0.65 and accuracy[4] > 0.95  # noqa: PT018
+    assert {"g0", "g1", "g2", "g3"} >= set(summary(results)["panel"][:4])
+    assert len(summary(results)["panel"]) < 8
+
+
+def test_permutations_give_a_p_value_and_the_score_of_noise():
+    results = search(planted(), permutations=19, runs=1)
+    null = results.table("search/permutations")
+    assert summary(results)["p"] == 1 / 20
+    assert null["accuracy"].mean() == pytest.approx(0.5, abs=0.08)
+    assert summary(results)["shuffled_search_score"] == null["search_score"].mean() > 0.75
+
+
+def test_runs_are_set_against_random_panels():
+    results = search(
+        planted(markers=1, effect=4), runs=30, outer_folds=0, preset="liu", generations=300
+    )
+    panels = [set(run["feature"]) for _, run in results.table("search/panels").groupby("run")]
+    shared = [len(a & b) for at, a in enumerate(panels) for b in panels[:at]]
+    overlap, features = results.table("search/overlap"), results.table("search/features")
+    assert list(overlap["count"]) == list(np.bincount(shared, minlength=7))
+    assert list(overlap["expected"]) == pytest.approx(
+        435 * stats.hypergeom.pmf(range(7), 200, 6, 6)
+    )
+    assert set(features["feature"]) == set().union(*panels)
+    assert list(features["p"]) == pytest.approx(stats.binom.sf(features["count"] - 1, 30, 6 / 200))
+    assert set(features.nsmallest(2, "fdr")["feature"]) == {"g0", "g1"}
+    frequency = results.table("search/frequency")
+    assert frequency["count"].sum() == 200 == pytest.approx(frequency["expected"].sum())
+
+
+ANNOTATED = {
+    "feature_columns": {"site": ["secreted; nucleus", "non-secreted", "Membrane", ""] * 50},
+    "gene_sets": {"markers": list(range(10)), "rest": list(range(10, 200))},
+    "citations": [100] * 10 + [1] * 190,
+}
+
+
+def test_annotation_describes_the_panel():
+    results = search(planted(**ANNOTATED), outer_folds=0)
+    top = results.table("search/enrichment").iloc[0]
+    assert (top["chosen"], top["set"], top["count"]) == ("panel", "markers", 6)
+    assert top["p"] == pytest.approx(
+        stats.fisher_exact([[6, 0], [4, 190]], alternative="greater")[1]
+    )
+    assert summary(results)["median_citations"] == {"panel": 100, "candidates": 1}
+    assert {"site", "citations"} <= set(results.table("search/features"))
+
+
+@pytest.mark.parametrize(
+    ("restriction", "allowed"),
+    [
+        ({"include": [f"g{n}" for n in range(20, 40)]}, range(20, 40)),
+        ({"include_sets": ["rest"]}, range(10, 200)),
+        ({"include_where": {"site": ["secreted", "membrane"]}}, range(0, 200, 2)),
+    ],
+)
+def test_a_search_can_be_restricted(restriction, allowed):
+    results = search(planted(**ANNOTATED), **restriction)
+    assert summary(results)["candidates"] == len(allowed)
+    assert {int(name[1:]) for name in results.table("search/features")["feature"]} <= set(allowed)
+
+
+def test_enrichment_equals_scipy():
+    random = np.random.default_rng(0)
+    sizes = random.integers(1, 900, 200)
+    hits = random.hypergeometric(sizes, 1000 - sizes, 40)
+    p = enrichment_p(1000, sizes, 40, hits)
+    assert p == pytest.approx(stats.hypergeom.sf(hits - 1, 1000, sizes, 40))
+    assert benjamini_hochberg(p) == pytest.approx(stats.false_discovery_control(p))
+
+
+def test_planted_subtypes_are_recovered():
+    study = planted(samples=80, markers=0)
+    labels, values = np.arange(80) % 2, study.values.copy()
+    subtype = np.arange(80) // 2 % 2
+    values[(labels == 1) & (subtype == 0), :10] += 4
+    values[(labels == 1) & (subtype == 1), 10:20] += 4
+    results = search(replace(study, values=values), size=20, subtypes=True, outer_folds=0)
+    assert list(summary(results)["subtypes"]) == ["c01"]
+    table = results.table("search/subtypes").query("`class` == 'c01'")
+    truth = subtype[table["sample"].str[1:].astype(int)]
+    assert sorted(pd.crosstab(truth, table["subtype"].to_numpy()).to_numpy().ravel()) == [
+        0,
+        0,
+        20,
+        20,
+    ]
+
+
+def test_the_locked_model_scores_a_second_cohort():
+    second = planted(seed=1, samples=30)
+    second = replace(second, samples=[f"new{row}" for row in range(30)])
+    results = search(planted(holdout=second))
+    calls = LockedModel(results.documents["search/model"]).predict(second).calls
+    assert list(results.table("search/holdout")["predicted"]) == list(calls["predicted"])
+    assert (
+        summary(results)["holdout"]["accuracy"]
+        == (calls["predicted"] == calls["label"]).mean()
+        > 0.9
+    )
+
+
+@pytest.mark.parametrize("classifier", ["svm_ap", "dlda", "mlhd", "knn", "cluster_map"])
+def test_gaps_constants_and_a_class_of_two_are_handled(classifier):
+    study = planted(samples=30, features=12, effect=3)
+    values, labels = study.values.copy(), ["rare", "rare", *study.labels[2:]]
+    values[:, 10], values[:, 11], values[::4, 3] = 7, np.nan, np.nan
+    results = search(make_study(values, labels), classifier=classifier, size=12, min_size=3)
+    assert len(results.table("search/predictions")) == 30
+    assert 0 <= summary(results)["accuracy"] <= 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"size": 201}, "only 200"),
+        ({"min_size": 7}, "more than search.size"),
+        ({"outer_folds": 1}, "2 or more"),
+        ({"outer_folds": 41}, "fewer folds"),
+        ({"k": 5}, "no effect"),
+        ({"generation": 5}, "Did you mean 'generations'"),
+        ({"include": ["TP53"]}, "No feature meets"),
+        ({"include": "absent.txt"}, "absent.txt"),
+        ({"include_where": {"site": "secretd"}}, "Did you mean 'secreted'"),
+        ({"subgroup": "stage"}, "no column 'stage'"),
+    ],
+)
+def test_what_could_not_run_is_refused_before_any_work(settings, message):
+    with pytest.raises(InputError, match=message):
+        Job.resolve(JobSpec.parse({"search": SMALL | settings}), planted(**ANNOTATED))
