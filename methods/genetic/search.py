@@ -1,7 +1,7 @@
 """A whole search of one training matrix: its fitness, its seeds and its runs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -60,6 +60,8 @@ class Search:
         units: Floats | float = 1.0,
     ) -> None:
         """`x` is samples × features, already divided by `units`."""
+        if np.count_nonzero(design.class_sizes) < 2:  # a fold with nothing to tell apart
+            strategy = replace(strategy, fitness="accuracy", seeded=False)
         self.x, self.design, self.judge, self.strategy = x, design, judge, strategy
         self.features = x.shape[1]
         self._units = units
