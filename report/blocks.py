@@ -30,6 +30,8 @@ class Listing:
     caption: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
+    wide: bool = False
+    """Takes the whole page's width, as any table of more than four columns does."""
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,13 @@ from matplotlib.figure import Figure
 from panelforge.core.errors import InputError, suggestion
 from panelforge.core.results import JobResults
 from panelforge.report.blocks import Chart, Section
-from panelforge.report.sections import cluster, markers
+from panelforge.report.sections import cluster, markers, search, validate
 from panelforge.report.style import house_style
 
 # In the order of the page: what was tested on unseen samples comes first.
 _SECTIONS: dict[str, Callable[[JobResults], Section]] = {
+    "search": search.section,
+    "validate": validate.section,
     "markers": markers.section,
     "cluster": cluster.section,
 }

@@ -7,7 +7,7 @@ from panelforge.report.wording import counted, percent, series
 
 # Cramér's V from which an association is commonly called more than weak.
 _CONFOUNDED = 0.3
-_MOST_ROWS = 60
+_MOST_ROWS, _MOST_LISTED_CLASSES = 60, 6
 _TRANSFORMS = {
     "log2": "log2-transformed",
     "logcpm": "converted to log2(1 + counts per million)",
@@ -41,7 +41,10 @@ def warnings(study: Document) -> list[str]:
 def methods(results: JobResults) -> str:
     """The opening of the methods: the data and their preprocessing."""
     study, spec = results.study, results.spec["preprocess"]
-    sizes = series(f"{count:,} {name}" for name, count in study["classes"].items())
+    classes = study["classes"]
+    sizes = series(f"{count:,} {name}" for name, count in classes.items())
+    if len(classes) > _MOST_LISTED_CLASSES:
+        sizes = f"{len(classes)} classes of {min(classes.values())} to {max(classes.values())}"
     lines = [
         f"The study held {counted(study['samples'], 'sample')}{f' ({sizes})' if sizes else ''} "
         f"and {_features(study)}."

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from os.path import commonprefix
 from typing import Any
 
 import matplotlib as mpl
@@ -78,12 +79,28 @@ def plain(text: object, most: int = 28) -> str:
 
 
 def labels(texts: Iterable[object], most: int = 28) -> list[str]:
-    """`plain` for a set of names, numbered where cutting would make two of them alike."""
-    texts = list(texts)
-    cut = [plain(text, most) for text in texts]
-    if len(set(cut)) == len(set(texts)):
-        return cut
-    return [f"{place} {plain(text, most - 3)}" for place, text in enumerate(texts, 1)]
+    """`plain` for a set of names. Where cutting would make two alike, what all share goes first."""
+    names = [str(text) for text in texts]
+    distinct = len(set(names))
+    if len({plain(name, most) for name in names}) < distinct:
+        words = [name.split(" ") for name in names]
+        head = len(commonprefix(words))
+        tail = len(commonprefix([each[head:][::-1] for each in words]))
+        names = [
+            "…" * bool(head) + " ".join(each[head : len(each) - tail]) + "…" * bool(tail)
+            for each in words
+        ]
+    if len({plain(name, most) for name in names}) < distinct:
+        names = [f"({place}) {name}" for place, name in enumerate(names, 1)]
+    return [plain(name, most) for name in names]
+
+
+def name_rows(axes: Axes, names: Iterable[str], size: float) -> None:
+    """Label the rows at y = 0, 1, …. Plain texts cost a third of what ticks do."""
+    axes.set_yticks([])
+    beside = axes.get_yaxis_transform()
+    for row, name in enumerate(names):
+        axes.text(-0.008, row, name, transform=beside, size=size, ha="right", va="center")
 
 
 def blank(width: float = NARROW, height: float = 3.2) -> Figure:
@@ -116,6 +133,7 @@ def in_whole_numbers(axis: Any) -> None:
 def legend_below(figure: Figure, handles: list[Any], names: list[str]) -> None:
     """Under the plot, where it hides nothing. The figure grows to make room."""
     width, height = figure.get_size_inches()
-    columns = max(1, min(len(names), int(width / (0.55 + 0.068 * max(map(len, names))))))
+    inches = [0.45 + 0.064 * len(name) for name in names]
+    columns = len(names) if sum(inches) < width else max(1, int(width / max(inches)))
     figure.set_size_inches(width, height + 0.18 * -(-len(names) // columns))
     figure.legend(handles, names, loc="outside lower center", ncols=columns)

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from panelforge.core.shards import Document
-from panelforge.report.style import INK, WIDE, canvas, labels, plain
+from panelforge.report.style import INK, WIDE, canvas, labels, name_rows, plain
 
 _LIMIT = 3
 _ROW_INCHES, _LETTER_INCHES = 0.105, 0.07
@@ -20,22 +20,11 @@ def heatmap(document: Document) -> Figure:
     figure, axes = canvas(width=WIDE, height=max(len(z) * _ROW_INCHES, 1.2) + heading + 0.2)
     axes.set_facecolor("#999999")
     image = axes.imshow(
-        z, cmap="RdBu_r", vmin=-_LIMIT, vmax=_LIMIT, extent=(0, edges[-1], len(z), 0)
+        z, cmap="RdBu_r", vmin=-_LIMIT, vmax=_LIMIT, extent=(0, edges[-1], len(z) - 0.5, -0.5)
     )
-    axes.vlines(edges[1:-1], 0, len(z), color=INK, linewidth=0.7)
-    axes.set_xticks(spaced(edges[:-1] + sizes / 2, edges[-1]), names, rotation=0 if level else 90)
-    axes.set_yticks([])
-    # Plain texts cost a third of what ticks do.
-    for row, feature in enumerate(document["features"]):
-        axes.text(
-            -0.005,
-            row + 0.5,
-            plain(feature),
-            transform=axes.get_yaxis_transform(),
-            size=6.5,
-            ha="right",
-            va="center",
-        )
+    axes.vlines(edges[1:-1], -0.5, len(z) - 0.5, color=INK, linewidth=0.7)
+    axes.set_xticks(_spaced(edges[:-1] + sizes / 2, edges[-1]), names, rotation=0 if level else 90)
+    name_rows(axes, map(plain, document["features"]), size=6.5)
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
     height = figure.get_figheight() - heading
@@ -47,7 +36,7 @@ def heatmap(document: Document) -> Figure:
     return figure
 
 
-def spaced(centres: np.ndarray, span: float) -> np.ndarray:
+def _spaced(centres: np.ndarray, span: float) -> np.ndarray:
     """Nudge labels apart, so that those of small neighbouring classes do not overlap."""
     steps = np.arange(len(centres)) * min(span / 60, span / len(centres))
     pushed = np.maximum.accumulate(centres - steps)

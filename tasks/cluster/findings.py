@@ -195,7 +195,9 @@ class Findings:
 
 def _warnings(summary: Document) -> list[str]:
     warnings = []
-    if summary["silhouette"] < _WEAK_SILHOUETTE:
+    # Thousands of noisy features flatten the silhouette even of clusters that always come back.
+    unstable = 2 * (summary["stable_clusters"] or 0) < summary["clusters"]
+    if unstable and summary["silhouette"] < _WEAK_SILHOUETTE:
         warnings.append(
             f"The clusters are weak (mean silhouette {summary['silhouette']:.2f}): a tree can be "
             "cut into clusters even where the samples form none."

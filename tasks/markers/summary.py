@@ -10,7 +10,7 @@ from panelforge.tasks.heatmap import MOST_FEATURES, evenly, heatmap, rounded
 from panelforge.tasks.markers.findings import CONSTANT, TOO_FEW, Findings
 from panelforge.tasks.markers.spec import MarkersSpec
 
-_TOP = 20
+_TOP = 15
 _HEATMAP_FEATURES = 50
 _VOLCANO_POINTS = 600
 
