@@ -3,6 +3,7 @@
 import filecmp
 import json
 import os
+import shutil
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +14,7 @@ from panelforge.core.results import JobResults
 from panelforge.core.shards import Document
 
 _SUMMARY = Path("summary.json")
+_DRAFT = ".panelforge-draft-"
 
 
 def check_folder(folder: Path) -> None:
@@ -31,7 +33,8 @@ def export(results: JobResults, folder: Path) -> None:
 
     check_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".writing-", dir=folder) as name:
+    _remove_abandoned_drafts(folder)
+    with TemporaryDirectory(prefix=f"{_DRAFT}{os.getpid()}-", dir=folder) as name:
         draft = Path(name)
         for table in results.table_names:
             write_csv(results.read_parts(table), _place(draft, f"{table}.csv"))
@@ -44,6 +47,16 @@ def export(results: JobResults, folder: Path) -> None:
             files = sorted(path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
             _write_json(_summary(results, files), draft / _SUMMARY)
             _publish(draft, folder, [*files, _SUMMARY])
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """An export that was killed leaves its half-written tables behind."""
+    from panelforge.worker.processes import has_died, process_name
+
+    for draft in folder.glob(f"{_DRAFT}*"):
+        pid = draft.name.removeprefix(_DRAFT).partition("-")[0]
+        if pid.isdecimal() and has_died(process_name(int(pid))):
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def _summary(results: JobResults, files: list[Path]) -> Document:

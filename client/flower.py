@@ -37,7 +37,8 @@ def serve(settings: Settings, address: str, port: int, credentials: str | None) 
     options.tasks_columns = _COLUMNS
     options.task_runtime_metric_buckets = _RUNTIME_BUCKETS
     options.purge_offline_workers = 3600
-    logging.getLogger("tornado.access").disabled = True
+    for chatter in ("tornado.access", "flower.inspector"):  # the latter, whenever no worker is up
+        logging.getLogger(chatter).setLevel(logging.ERROR)
     _guard_metrics(urls.handlers)
     flower = Flower(capp=celery_app(settings), options=options, **urls.settings)
     try:

@@ -11,9 +11,14 @@ from panelforge.scheduler.settings import Settings
 _RUNNING_SHOWN = 10
 
 
-def jobs(as_json: flags.Json = False, store: flags.Store = None) -> None:
+def jobs(
+    as_json: flags.Json = False,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
     """List the store's jobs, oldest first."""
-    found = runs.statuses(Settings.load(store=store))
+    found = runs.statuses(Settings.load(store=store, broker=broker, lease_seconds=lease_seconds))
     if as_json:
         say(json.dumps([asdict(job) for job in found], indent=2))
     elif not found:
@@ -28,9 +33,16 @@ def jobs(as_json: flags.Json = False, store: flags.Store = None) -> None:
             say("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def status(job: flags.JobId, as_json: flags.Json = False, store: flags.Store = None) -> None:
+def status(
+    job: flags.JobId,
+    as_json: flags.Json = False,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
     """Show a job's progress, time remaining, workers and failures."""
-    found = runs.status(job, Settings.load(store=store))
+    settings = Settings.load(store=store, broker=broker, lease_seconds=lease_seconds)
+    found = runs.status(job, settings)
     if as_json:
         say(json.dumps(asdict(found), indent=2))
         return
@@ -49,25 +61,36 @@ def status(job: flags.JobId, as_json: flags.Json = False, store: flags.Store = N
     if len(found.running) > _RUNNING_SHOWN:
         say(f"           and {len(found.running) - _RUNNING_SHOWN:,} more")
     for failure in found.failures:
-        say(f"Lost try:  {failure['shard']} on {failure['worker']}: {failure['cause']}")
+        say(f"Failure:   {failure['shard']} on {failure['worker']}: {failure['cause']}")
     if found.stalled:
-        say(f"{found.stalled} With no broker set, `panelforge wait {found.id}` runs it here.")
+        remedy = "worker` starts one" if settings.broker else f"wait {found.id}` runs it here"
+        say(f"{found.stalled} `panelforge {remedy}.")
     if found.error:
         say(f"Error:     {found.error}")
 
 
-def cancel(job: flags.JobId, store: flags.Store = None) -> None:
+def cancel(
+    job: flags.JobId,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
     """Stop a job. Its finished shards are kept for `resume`."""
-    found = runs.cancel(job, Settings.load(store=store))
+    found = runs.cancel(job, Settings.load(store=store, broker=broker, lease_seconds=lease_seconds))
     if found.state == "cancelled":
         note(f"Job {found.id} is cancelled; `panelforge resume {found.id}` reopens it.")
     else:
         note(f"Job {found.id} had already ended: {found.state}.")
 
 
-def resume(job: flags.JobId, store: flags.Store = None) -> None:
+def resume(
+    job: flags.JobId,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
     """Reopen a failed or cancelled job, keeping its finished shards."""
-    found = runs.resume(job, Settings.load(store=store))
+    found = runs.resume(job, Settings.load(store=store, broker=broker, lease_seconds=lease_seconds))
     if found.ended:
         note(f"Job {found.id} is {found.state}.")
     else:
@@ -77,6 +100,12 @@ def resume(job: flags.JobId, store: flags.Store = None) -> None:
         )
 
 
-def delete(job: flags.JobId, store: flags.Store = None) -> None:
+def delete(
+    job: flags.JobId,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
     """Remove a job and its results from the store. Exported files stay."""
-    note(f"Deleted job {runs.delete(job, Settings.load(store=store))}.")
+    settings = Settings.load(store=store, broker=broker, lease_seconds=lease_seconds)
+    note(f"Deleted job {runs.delete(job, settings)}.")

@@ -1,6 +1,5 @@
 """A waiting job's progress: a bar on a terminal, and a line now and then anywhere else."""
 
-import sys
 import time
 from contextlib import ExitStack
 from typing import Any
@@ -46,7 +45,7 @@ class ProgressDisplay(ExitStack):
         self._live = console.is_terminal and not console.is_dumb_terminal
         if self._live:
             self.enter_context(self._bar)
-        if not on_cluster and "numba" in sys.modules:
+        if not on_cluster:
             self._announce_compiling()
 
     def show(self, status: JobStatus) -> None:

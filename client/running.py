@@ -92,9 +92,18 @@ def wait(
     _deliver(runs.wait(job, settings, timeout=timeout), out)
 
 
-def export(job: flags.JobId, out: flags.Out = flags.RESULTS, store: flags.Store = None) -> None:
+def export(
+    job: flags.JobId,
+    out: flags.Out = flags.RESULTS,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
     """Write a finished job's results again, from the store."""
-    _deliver(runs.result(job, Settings.load(store=store)), out)
+    _deliver(
+        runs.result(job, Settings.load(store=store, broker=broker, lease_seconds=lease_seconds)),
+        out,
+    )
 
 
 def run_job(

@@ -195,7 +195,7 @@ def _drive(
             )
 
     tend: Callable[[], object]
-    with ExitStack() as stack:
+    with one_thread(), ExitStack() as stack:
         if progress:
             display = stack.enter_context(ProgressDisplay(on_cluster=bool(settings.broker)))
         if settings.broker:
@@ -207,7 +207,6 @@ def _drive(
         else:
             from panelforge.worker.local import LocalPool
 
-            stack.enter_context(one_thread())
             tend = stack.enter_context(LocalPool(store, settings, job_id, study)).tend
         while not state.ended:
             check_time()

@@ -5,7 +5,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
@@ -13,6 +13,9 @@ from panelforge.client import flags
 from panelforge.client.flower import AUTH_VARIABLE, serve
 from panelforge.client.terminal import note
 from panelforge.scheduler.settings import DEFAULT_QUEUE, Settings, check_queue
+
+if TYPE_CHECKING:
+    from panelforge.storage.database import Store
 
 _Concurrency = Annotated[
     int | None, Option("--concurrency", metavar="N", help="Shards at once. Default: one per core.")
@@ -31,12 +34,10 @@ def scheduler(
 ) -> None:
     """Publish the store's open jobs to the cluster, and recover lost work."""
     from panelforge.scheduler.loop import Scheduler
-    from panelforge.storage.database import Store
 
     settings = _cluster_settings(store=store, broker=broker, lease_seconds=lease_seconds)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", stream=sys.stderr)
-    opened = Store(settings.store)
-    with suppress(KeyboardInterrupt), Scheduler(opened, settings) as loop:
+    with suppress(KeyboardInterrupt), Scheduler(opened := _await_store(settings), settings) as loop:
         note(f"Scheduling the jobs of {opened.name}.")
         while True:
             if loop.tend() and alive_file:
@@ -60,16 +61,16 @@ def worker(
     lease_seconds: flags.Lease = None,
 ) -> None:
     """Compute shards for the cluster. SIGTERM hands them back and stops."""
-    from panelforge.storage.database import Store
     from panelforge.worker.node import Node
 
     settings = _cluster_settings(
         store=store, broker=broker, lease_seconds=lease_seconds, workers=concurrency
     )
     queues = sorted({check_queue(name) for name in queue or [DEFAULT_QUEUE]})
-    opened = Store(settings.store)
-    note(f"Serving {', '.join(queues)} of {opened.name}, with {settings.cores} slot(s).")
-    raise Exit(Node(opened, settings, queues, idle_exit=idle_exit, alive_file=alive_file).run())
+    with suppress(KeyboardInterrupt):
+        opened = _await_store(settings)
+        note(f"Serving {', '.join(queues)} of {opened.name}, with {settings.cores} slot(s).")
+        raise Exit(Node(opened, settings, queues, idle_exit=idle_exit, alive_file=alive_file).run())
 
 
 def flower(
@@ -114,6 +115,13 @@ def migrate(store: flags.Store = None) -> None:
     from panelforge.storage.database import Store
 
     note(f"{Store(Settings.load(store=store).store).name} is up to date.")
+
+
+def _await_store(settings: Settings) -> "Store":
+    """A service that starts during an outage waits, as one that was already running does."""
+    from panelforge.storage.database import Store, patiently
+
+    return patiently(lambda: Store(settings.store))
 
 
 def _cluster_settings(**given: object) -> Settings:

@@ -41,7 +41,8 @@ CELERY_SETTINGS = {
     # A message is taken only for a free slot, so a busy worker hoards nothing.
     "worker_prefetch_multiplier": 1,
     "worker_disable_prefetch": True,
-    "worker_cancel_long_running_tasks_on_connection_loss": False,
+    # It concerns only tasks that acknowledge late; left unset, it warns at every reconnection.
+    "worker_cancel_long_running_tasks_on_connection_loss": True,
     # A forked child can hang in OpenMP, and would share its parent's SQL connections.
     "worker_pool_start_method": "spawn",
     "worker_proc_alive_timeout": 120,
@@ -136,7 +137,9 @@ class Broker:
     def ring(self) -> None:
         """Tell a scheduler that a shard has ended, so that it need not poll the store hard."""
         with self._guard(), self._redis.pipeline(transaction=False) as batch:
-            batch.lpush(self._bell, 1).ltrim(self._bell, 0, 0).execute()
+            batch.lpush(self._bell, 1)
+            batch.ltrim(self._bell, 0, 0)
+            batch.execute()
 
     def await_ring(self, seconds: float) -> None:
         with self._guard():

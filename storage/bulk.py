@@ -5,7 +5,7 @@ from itertools import chain, islice, repeat
 from typing import Any
 
 import pyarrow as pa
-from sqlalchemy import Connection, Select, Table, Text
+from sqlalchemy import Connection, Select, Table, literal
 
 _BATCH = 20_000
 _ROWS_PER_STATEMENT = 50
@@ -36,9 +36,11 @@ def _insert_sqlite(
     connection: Connection, cursor: Any, target: str, batch: pa.RecordBatch, same: Mapping[str, str]
 ) -> None:
     # Binding a value and stepping a statement are the costs, so both are done least often.
-    literal = Text().literal_processor(connection.dialect)
-    assert literal is not None
-    row = f"({', '.join(chain(repeat('?', batch.num_columns), map(literal, same.values())))})"
+    constants = [
+        str(literal(text).compile(connection, compile_kwargs={"literal_binds": True}))
+        for text in same.values()
+    ]
+    row = f"({', '.join(chain(repeat('?', batch.num_columns), constants))})"
     cells = chain.from_iterable(zip(*map(_python_values, batch.columns), strict=True))
     full, rest = divmod(len(batch), _ROWS_PER_STATEMENT)
     for statements, length in ((full, _ROWS_PER_STATEMENT), (1, rest)):

@@ -11,7 +11,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,6 +29,7 @@ Result = TypeVar("Result")
 
 # Connection faults, deadlocks, shutdowns, too many clients, a session cut for stalling.
 _PASSING_STATES = ("08", "40", "57", "53300", "25P03")
+_REFUSALS = ("password", "does not exist", "pg_hba.conf", "invalid connection option")
 _POSTGRES_CONNECTION = {
     "connect_timeout": "10",
     "keepalives_idle": "15",
@@ -84,12 +85,9 @@ class Store:
 
             with self.write() as connection:
                 upgrade(connection)
-
-    @cached_property
-    def id(self) -> str:
-        """Names the store's queues, so that several stores can share one Redis."""
         with self.read() as connection:
-            return str(connection.execute(schema.identity.select()).scalar_one())
+            # Names the store's queues, so that several stores can share one Redis.
+            self.id: str = connection.execute(schema.identity.select()).scalar_one()
 
     def read(self) -> AbstractContextManager[Connection]:
         """Keep it short: on SQLite a reader holds up writers."""
@@ -118,6 +116,8 @@ class Store:
                 "work is safe: free some space, then run or resume the job."
             )
         disconnected = not code and type(error).__name__ != "ProgrammingError" and not self.file
+        # A refused login has no code either, but waiting would not mend it.
+        disconnected &= not any(words in reason for words in _REFUSALS)
         if disconnected or code.startswith(("SQLITE_BUSY", *_PASSING_STATES)):
             return StoreUnavailableError(f"Cannot reach the store ({self.name}): {reason}")
         return StoreError(f"The store ({self.name}) reports: {reason}")

@@ -108,7 +108,7 @@ def latest(store: Store, identity: str) -> str | None:
     """The id of the newest job that computes this."""
     query = select(jobs.c.id).where(jobs.c.identity == identity).order_by(jobs.c.serial.desc())
     with store.read() as connection:
-        return connection.scalar(query.limit(1))
+        return connection.execute(query.limit(1)).scalar()
 
 
 def find(store: Store, start: str) -> str:
@@ -129,7 +129,7 @@ def find(store: Store, start: str) -> str:
 def definition(store: Store, job_id: str) -> Any:
     """What a worker builds the job from: `spec`, `study_digest`, `numerics`, `estimate_left`."""
     left = (jobs.c.estimate - jobs.c.estimate_done).label("estimate_left")
-    query = select(jobs.c["spec", "study_digest", "numerics"], left).where(jobs.c.id == job_id)
+    query = select(*jobs.c["spec", "study_digest", "numerics"], left).where(jobs.c.id == job_id)
     with store.read() as connection:
         return connection.execute(query).one()
 
@@ -176,7 +176,7 @@ def delete(store: Store, job_id: str) -> None:
     from panelforge.storage.studies import drop_unused_study
 
     with store.write() as connection:
-        query = select(jobs.c["serial", "study_digest"]).where(jobs.c.id == job_id)
+        query = select(*jobs.c["serial", "study_digest"]).where(jobs.c.id == job_id)
         if (job := connection.execute(query).first()) is None:
             return
         ids = job.serial * SHARD_IDS_PER_JOB, (job.serial + 1) * SHARD_IDS_PER_JOB - 1

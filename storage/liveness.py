@@ -14,7 +14,9 @@ from panelforge.storage.schema import shards, workers
 
 _RUNNING = select(*CLAIM_COLUMNS).where(shards.c.state == "running")
 _EXPIRED = _RUNNING.where(shards.c.expires_at < Now()).with_for_update(skip_locked=True)
-_LIVE = select(workers.c["name", "queues", "slots", "numerics"]).where(workers.c.expires_at > Now())
+_LIVE = select(*workers.c["name", "queues", "slots", "numerics"]).where(
+    workers.c.expires_at > Now()
+)
 
 
 @dataclass(frozen=True)

@@ -48,12 +48,12 @@ _COUNTS = [
     for state in ("queued", "running", "ready")
 ]
 _OPEN = (
-    select(jobs.c["id", "queue", "numerics", "priority", "seconds_spent"], *_COUNTS)
+    select(*jobs.c["id", "queue", "numerics", "priority", "seconds_spent"], *_COUNTS)
     .where(jobs.c.state == "running")
     .order_by(jobs.c.serial)
 )
 _READY = (
-    select(shards.c["id", "job_id", "key", "step", "estimate"])
+    select(*shards.c["id", "job_id", "key", "step", "estimate"])
     .where(shards.c.state == "ready", shards.c.job_id == bindparam("job"))
     .order_by(shards.c.number)
     .limit(bindparam("most"))
@@ -82,7 +82,7 @@ def mark_queued(store: Store, job_id: str, most: int, grace: float) -> list[Tick
 
 def other_versions(store: Store, queues: Collection[str], numerics: int) -> Sequence[Any]:
     """The `id` and `numerics` of the open jobs on these queues that need other numerics."""
-    query = select(jobs.c["id", "numerics"]).where(
+    query = select(*jobs.c["id", "numerics"]).where(
         jobs.c.state == "running", jobs.c.queue.in_(queues), jobs.c.numerics != numerics
     )
     with store.read() as connection:

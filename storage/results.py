@@ -83,7 +83,7 @@ def read_results(store: Store, job_id: str) -> JobResults:
 
 def delete_results(connection: Connection, job_id: str) -> None:
     of_job = result_parts.c.job_id == job_id
-    for part in connection.execute(select(result_parts.c["id", "kind"]).where(of_job)).all():
+    for part in connection.execute(select(*result_parts.c["id", "kind"]).where(of_job)).all():
         table = RESULT_TABLES[part.kind]
         connection.execute(table.delete().where(_in_part(table, part.id)))
     connection.execute(result_parts.delete().where(of_job))
@@ -111,7 +111,7 @@ def _lay_out(frame: pd.DataFrame, table: Table) -> tuple[Document, dict[str, pa.
 def _read_parts(store: Store, job_id: str, name: str) -> Iterator[pd.DataFrame]:
     with store.read() as connection:
         parts = connection.execute(
-            select(result_parts.c["id", "kind", "layout"])
+            select(*result_parts.c["id", "kind", "layout"])
             .where(result_parts.c.job_id == job_id, result_parts.c.result == name)
             .order_by(result_parts.c.shard_number, result_parts.c.id)
         ).all()

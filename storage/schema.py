@@ -177,11 +177,16 @@ RESULT_TABLES = {
     for table in (
         _result_table(
             "feature_scores",
-            text="feature class pipeline",
-            whole="size train_size rank count",
-            real="statistic p p_maxt fdr score effect frequency low high",
+            text="feature class pipeline direction note",
+            whole="size train_size rank count n",
+            real="statistic p p_maxt fdr score effect effect_size mean_class mean_rest frequency",
         ),
-        _result_table("splits", text="sample role", whole="split train_size repeat fold", real=""),
+        _result_table(
+            "splits",
+            text="pipeline sample role",
+            whole="size train_size split held_out absent_classes constant_features",
+            real="accuracy",
+        ),
         _result_table(
             "predictions",
             text="pipeline sample label predicted",
@@ -191,20 +196,21 @@ RESULT_TABLES = {
         _result_table(
             "measures",
             text="pipeline class measure",
-            whole="size train_size split",
-            real="accuracy balanced_accuracy sensitivity specificity auc value low high p",
+            whole="size train_size split held_out absent_classes constant_features",
+            real="accuracy accuracy_low accuracy_high balanced_accuracy sensitivity specificity "
+            "ppv npv auc value low high p",
         ),
         _result_table(
             "panels",
             text="pipeline feature",
             whole="run split size rank",
-            real="search_score score frequency",
+            real="search_score score frequency statistic p_maxt",
         ),
         _result_table(
             "records",
-            text="pipeline sample feature class label measure",
-            whole="run split size count",
-            real="score value p",
+            text="pipeline sample feature class label predicted measure",
+            whole="run island generation split size train_size rank count",
+            real="score value loss statistic p",
         ),
     )
 }

@@ -32,7 +32,7 @@ class JobStatus:
     """From 0 to 1, by estimated cost."""
     core_seconds: float
     seconds_remaining: float | None
-    """At the present number of workers; None while nothing runs or before the first result."""
+    """At the present number of workers; None while nothing runs."""
     workers: list[Document]
     """The cluster's live workers that serve this job: `name` and `slots`."""
     running: list[Document]
@@ -68,7 +68,7 @@ def all_statuses(store: Store) -> list[JobStatus]:
 
 def _describe(connection: Connection, job: Any, live: list[Worker]) -> JobStatus:
     running = connection.execute(
-        select(shards.c["key", "worker", "progress"])
+        select(*shards.c["key", "worker", "progress"])
         .where(shards.c.state == "running", shards.c.job_id == job.id, shards.c.expires_at > Now())
         .order_by(shards.c.number)
     ).all()
@@ -85,8 +85,9 @@ def _describe(connection: Connection, job: Any, live: list[Worker]) -> JobStatus
     done = job.estimate_done + 0.01 * job.shards_done
     share = done / (job.estimate + 0.01 * job.shards) if job.state != "done" else 1.0
     remaining = None
-    if is_open and running and share:
-        remaining = job.seconds_spent * (1 - share) / share / len(running)
+    if is_open and running:
+        whole = job.seconds_spent / share if share else job.estimate
+        remaining = whole * (1 - share) / len(running)
     return JobStatus(
         id=job.id,
         state="queued" if is_open and not (running or job.shards_done) else job.state,

@@ -3,9 +3,12 @@
 import fcntl
 import hashlib
 import os
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection, exists, select
 
 from panelforge.formats.study import Study
@@ -54,25 +57,46 @@ class StudyCopy:
     """A study on a memory-mapped file, whose pages all the workers of a host share."""
 
     def __init__(self, store: Store, digest: str, folder: Path) -> None:
+        self._store, self._path = store, folder / f"{digest}.f64"
+        self._verified: tuple[int, ...] | None = None
         with store.read() as connection:
-            row = connection.execute(studies.select().where(studies.c.digest == digest)).one()
-        self._path = folder / f"{digest}.f64"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # one worker fetches; the others find it done
-            if not self._matches(row.header, digest):
-                if self._path.exists():
-                    log.warning("The local copy of the study is damaged; fetching it again.")
-                prune_copies(store, folder)
-                self._fetch(store, digest, row.chunks)
-                if not self._matches(row.header, digest):
-                    raise StoreError(f"The study {digest[:12]} is damaged in the store.")
-            # Copy-on-write, because numba would compile again for read-only arrays.
-            self.study = Study.unpack(row.header, np.memmap(self._path, "<f8", mode="c"))
+            self._row = connection.execute(studies.select().where(studies.c.digest == digest)).one()
+        try:
+            cells = self._map()
+        except OSError as error:
+            # One host with a full disk would otherwise use up every attempt at a shard.
+            log.warning("Cannot write to %s (%s); keeping the study in memory.", folder, error)
+            memory = BytesIO()
+            self._fetch(memory)
+            cells = np.frombuffer(memory.getbuffer(), "<f8")
+        self.study = Study.unpack(self._row.header, cells)
 
     def intact(self) -> bool:
         """Whether the file is as it was when verified. A map shows later changes too."""
-        return self._stamp() == self._verified
+        return self._verified is None or self._stamp() == self._verified
+
+    def _map(self) -> NDArray[np.float64]:
+        folder = self._path.parent
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # one worker fetches; the others find it done
+            stamp = self._stamp()
+            if stamp is None or not self._file_matches():
+                if stamp:
+                    log.warning("The local copy of the study is damaged; fetching it again.")
+                prune_copies(self._store, folder)
+                partial = folder / "fetching"
+                try:
+                    with partial.open("wb") as file:
+                        self._fetch(file)
+                    partial.replace(self._path)
+                finally:
+                    partial.unlink(missing_ok=True)
+                stamp = self._stamp()
+            # Copy-on-write, because numba would compile again for read-only arrays.
+            cells = np.memmap(self._path, "<f8", mode="c")
+        self._verified = stamp
+        return cells
 
     def _stamp(self) -> tuple[int, ...] | None:
         try:
@@ -81,22 +105,18 @@ class StudyCopy:
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
-    def _matches(self, header: bytes, digest: str) -> bool:
-        self._verified = self._stamp()
-        if self._verified is None:
-            return False
+    def _file_matches(self) -> bool:
         with self._path.open("rb") as file:
-            return hashlib.file_digest(file, lambda: hashlib.sha256(header)).hexdigest() == digest
+            content = hashlib.file_digest(file, lambda: hashlib.sha256(self._row.header))
+        return bool(content.hexdigest() == self._row.digest)
 
-    def _fetch(self, store: Store, digest: str, chunks: int) -> None:
-        partial = self._path.with_name("fetching")
-        query = select(study_chunks.c.data).where(study_chunks.c.digest == digest)
-        try:
-            with partial.open("wb") as file:
-                for position in range(chunks):
-                    with store.read() as connection:
-                        data = connection.scalar(query.where(study_chunks.c.position == position))
-                    file.write(data or b"")
-            partial.replace(self._path)
-        finally:
-            partial.unlink(missing_ok=True)
+    def _fetch(self, file: BinaryIO) -> None:
+        content = hashlib.sha256(self._row.header)
+        query = select(study_chunks.c.data).where(study_chunks.c.digest == self._row.digest)
+        for position in range(self._row.chunks):
+            with self._store.read() as connection:
+                data = connection.scalar(query.where(study_chunks.c.position == position)) or b""
+            content.update(data)
+            file.write(data)
+        if content.hexdigest() != self._row.digest:
+            raise StoreError(f"The study {self._row.digest[:12]} is damaged in the store.")

@@ -49,10 +49,14 @@ class Site:
         return self
 
     def __exit__(self, *error):
+        self.close()
+        for process in self.processes:
+            print(f"--- {process.args[-4:]}\n{process.log.read_text()}")  # shown on failure
+
+    def close(self):
         for process in self.processes:
             if process.poll() is None:
                 self.kill(process)
-            print(f"--- {process.args[-4:]}\n{process.log.read_text()}")  # shown on failure
 
     def job(self, text="[drill]", study=None):
         """Write a job file and its data, and return its path."""

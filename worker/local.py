@@ -23,7 +23,8 @@ from panelforge.worker.threads import ONE_THREAD
 
 # A helper takes about this long to start, so a shorter job is quicker without any.
 _HELPER_START_SECONDS = 1.5
-_UPKEEP_SECONDS = 1.0
+_UPKEEP_SECONDS = 0.9
+_LOOK_SECONDS = 0.5
 
 
 class LocalPool:
@@ -61,13 +62,16 @@ class LocalPool:
         self._thread.join(1)
 
     def tend(self) -> None:
-        """Wait a moment; then start the helpers that have work, and recover from deaths."""
-        time.sleep(min(0.02 + (time.monotonic() - self._started) / 100, 0.25))
+        """Keep the pool up, then wait a moment, or less if the job may have ended."""
+        if time.monotonic() >= self._next_upkeep:
+            self._next_upkeep = time.monotonic() + _UPKEEP_SECONDS
+            self._keep_up()
+        self._runner.found_nothing.wait(_LOOK_SECONDS)
+        self._runner.found_nothing.clear()
         if self._error:
             raise self._error
-        if time.monotonic() < self._next_upkeep:
-            return
-        self._next_upkeep = time.monotonic() + _UPKEEP_SECONDS
+
+    def _keep_up(self) -> None:
         with suppress(StoreUnavailableError):
             for claim in self._leases.expire():
                 if claim.worker in self._helpers:

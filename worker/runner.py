@@ -4,9 +4,11 @@ import logging
 import os
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from panelforge.core.errors import InputError
 from panelforge.core.shards import Progress
@@ -56,6 +58,7 @@ class Runner:
         self.store, self.settings = store, settings
         self.name = process_name()
         self.stop = threading.Event()
+        self.found_nothing = threading.Event()
         self.claim: Claim | None = None
         self._study, self._abandon = study, abandon
         self._loaded: dict[int, _Loaded] = {}
@@ -63,6 +66,7 @@ class Runner:
     def work_on(self, job_id: str) -> None:
         """Take the job's shards in plan order until `stop` is set."""
         lease, pause = self.settings.lease_seconds, 0.0
+        longest = _LONGEST_IDLE_PAUSE * max(1, self.settings.cores / 8)  # spares SQLite's one lock
         with suppress(Interrupted):
             while not self.stop.wait(pause):
                 claim = patiently(
@@ -70,7 +74,9 @@ class Runner:
                 )
                 if claim:
                     self.execute(claim)
-                pause = 0.0 if claim else min(2 * pause + 0.005, _LONGEST_IDLE_PAUSE)
+                else:
+                    self.found_nothing.set()
+                pause = 0.0 if claim else min(2 * pause + 0.005, longest)
 
     def execute(self, claim: Claim, report: Progress = lambda text: None) -> str:
         """Run the shard to its commit or its failure, and say which in a few words."""
@@ -123,7 +129,8 @@ class Runner:
             cause = str(error)
         else:
             kind = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
-            cause = f"{kind}: {error}"
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            cause = f"{kind}: {error} (at {Path(place.filename).name}:{place.lineno})"
             log.info("%s of job %s failed.", claim.key, claim.job_id, exc_info=error)
         patiently(
             lambda: ledger.fail(self.store, claim, cause, final=final, bad_input=bad_input),

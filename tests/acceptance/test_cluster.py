@@ -175,10 +175,12 @@ def test_postgresql_restarted_while_a_worker_commits(tmp_path, redis, undisturbe
         site.begun(2)
         server.stop()
         site.lift("hold-2")
-        for process in (waiting, busy):
+        latecomer = site.start("scheduler")
+        for process in (waiting, busy, latecomer):
             until(lambda log=process.log: "Cannot reach the store" in log.read_text(), "the outage")
         server.start()
         assert waiting.wait() == 0
+        until(lambda: "Scheduling" in latecomer.log.read_text(), "the scheduler to start")
         assert site.status(job).failures == []
         assert len(site.starts(2)) == 1
         assert tables(site.folder / "out") == undisturbed()

@@ -141,6 +141,9 @@ def test_a_study_comes_back_whole_and_damage_is_noticed(store, tmp_path):
         file.write(b"damage")
     assert not copy.intact()
     assert StudyCopy(store, study.digest, tmp_path / "cache").study.digest == study.digest
+    unwritable = StudyCopy(store, study.digest, path / "not a folder")
+    assert unwritable.study.digest == study.digest
+    assert unwritable.intact()
     with store.write() as connection:
         connection.execute(schema.study_chunks.update().values(data=b"damage"))
     with pytest.raises(StoreError, match="damaged in the store"):

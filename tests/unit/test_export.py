@@ -1,5 +1,6 @@
 import csv
 import json
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -92,6 +93,15 @@ def test_an_export_that_fails_leaves_the_folder_as_it_was(results, tmp_path):
     with pytest.raises(KeyError):
         export(replace(results, read_parts={}.__getitem__), tmp_path)
     assert files(tmp_path) == before
+
+
+def test_the_draft_of_a_killed_export_is_cleared_away(results, tmp_path):
+    with subprocess.Popen(["true"]) as ended:
+        draft = tmp_path / f".panelforge-draft-{ended.pid}-x"
+    draft.mkdir()
+    (draft / "half.csv").touch()
+    export(results, tmp_path)
+    assert not draft.exists()
 
 
 def test_a_file_is_no_folder_for_results(tmp_path):
