@@ -19,7 +19,7 @@ def compare(first: Estimate, second: Estimate) -> Measure:
     difference = gains.sum() / tested.sum()
     # One imagined disagreement keeps the interval open where the two have always agreed.
     squares = ((gains - difference * tested) ** 2).sum() + (tested @ tested) / groups
-    inflation = max(first.inflation, second.inflation)
+    inflation = max(first.paired_inflation, second.paired_inflation)
     reach = stdtrit(max(groups - 1, 1), 0.975) * np.sqrt(inflation * squares) / tested.sum()
     ends = np.clip([difference - reach, difference + reach], -1, 1)
     return Measure(float(difference), *ends.tolist())
@@ -38,7 +38,7 @@ def pick_winner(rivals: Sequence[Estimate], stream: Stream) -> tuple[int, Measur
         return winner, best.accuracy
     residuals = np.array([r.by_group(r.right - r.accuracy.value * r.tested) for r in rivals])
     noise = stream.generator().standard_normal((_DRAWS, residuals.shape[1])) @ residuals.T
-    noise *= np.sqrt(best.inflation) / best.tested.sum()
+    noise *= np.sqrt(best.paired_inflation) / best.tested.sum()
     noise = np.concatenate([noise, -noise])
     chosen = (accuracies + noise).argmax(axis=1)
     scored = accuracies[chosen] - noise[np.arange(len(noise)), chosen]

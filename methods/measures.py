@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from panelforge.core.shards import Document
 from panelforge.methods import diagnostics
@@ -20,9 +21,11 @@ from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.base import Calls
 from panelforge.methods.design import Design
 
-_INFLATION = {"holdout": 1.0, "mccv": 1.5, "kfold": 1.8, "batch": 1.8, "loo": 3.0}
-# A measure that sums over classes gains twice from the dependence that the allowance is for.
-_RANK_INFLATION = 1.3
+# The allowance grows with the share of the samples that train, up to leave-one-out's.
+_LEAST_INFLATION, _MOST_INFLATION = 1.2, 3.0
+# The AUC, and a difference between methods, lose more of their own noise to repeats than of that.
+_RANK_INFLATION = 1.4
+_PAIRED_INFLATION = 1.9
 
 
 class Measure(NamedTuple):
@@ -68,14 +71,27 @@ class Estimate:
     @cached_property
     def inflation(self) -> float:
         """The variance of a measure, over what as many independent calls would give."""
-        splits, share = self.tally.accuracies, self.right.sum() / self.tested.sum()
-        if self.scheme != "mccv" and (self.scheme != "batch" or splits.sum() < 2):
-            return _INFLATION[self.scheme]
+        if self.scheme == "holdout":
+            return 1.0
+        splits, count = self.tally.accuracies, int(self.tally.accuracies.sum())
+        training = 1 - self.tested.sum() / count / len(self.design)
+        inflation = float(_LEAST_INFLATION + (_MOST_INFLATION - _LEAST_INFLATION) * training**4)
+        if self.scheme not in ("mccv", "batch") or count < 2:
+            return inflation
         # Few splits of a large study: the luck of the training sets or batches outweighs the rest.
-        steps = np.linspace(0, 1, len(splits))
-        spread = splits @ (steps - splits @ steps / splits.sum()) ** 2 / max(splits.sum() - 1, 1)
+        steps, share = np.linspace(0, 1, len(splits)), self.right.sum() / self.tested.sum()
+        spread = splits @ (steps - splits @ steps / count) ** 2 / (count - 1)
+        widening = (stdtrit(max(count - 1, 2), 0.975) / 1.96) ** 2
         binomial = max(share * (1 - share), 1e-9) / self._independent(self.tested)
-        return _INFLATION[self.scheme] + float(spread / splits.sum() / binomial)
+        return inflation + float(widening * spread / count / binomial)
+
+    @property
+    def paired_inflation(self) -> float:
+        """The same for the difference from another method on the same splits."""
+        if self.scheme == "holdout":
+            return 1.0
+        repeats = self.tested.sum() / np.count_nonzero(self.tested)
+        return float(self.inflation * (_PAIRED_INFLATION - (_PAIRED_INFLATION - 1.2) / repeats))
 
     def by_group(self, counts: NDArray[Any]) -> Floats:
         return np.asarray(np.bincount(self.design.groups, counts), dtype=np.float64)

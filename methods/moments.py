@@ -377,8 +377,16 @@ def _keep_best(scores: Floats, start: int, best: Floats, columns: Ints) -> None:
         while lanes:
             j = base + first_lane(lanes)
             lanes &= lanes - 1
-            if j < len(scores) and scores[j] > best[0]:
-                _replace_root(best, columns, scores[j], start + j)
+            score = _rounded(scores[j]) if j < len(scores) else -np.inf
+            if score > best[0]:
+                _replace_root(best, columns, score, start + j)
+
+
+@helper
+def _rounded(score: float) -> float:
+    """To ten digits, so that the order of a sum does not decide between equal features."""
+    bits = np.float64(score).view(np.int64)
+    return float(np.int64((bits + 2**18) >> 19 << 19).view(np.float64))
 
 
 @helper

@@ -58,7 +58,7 @@ def enough_present(present: Bools) -> bool:
 
 
 def fingerprint(samples: Sequence[str], panel: Floats, landmarks: Floats) -> Document:
-    """A hash of each sample's panel, and a bit per landmark: is it above the median?"""
+    """Hashes of each sample, and its sketch: for each landmark, is it above the median?"""
     bits = landmarks > np.median(landmarks, axis=0)
     nearest = np.empty(len(bits))
     for start in range(0, len(bits), 500):
@@ -66,15 +66,15 @@ def fingerprint(samples: Sequence[str], panel: Floats, landmarks: Floats) -> Doc
         distances[distances == 0] = len(bits.T) if len(bits) > 1 else 0
         nearest[start : start + 500] = distances.min(axis=1)
     return {
-        "hashes": [_hash(sample, row) for sample, row in zip(samples, panel, strict=True)],
+        "hashes": _hashes(samples, panel),
+        "landmark_hashes": _hashes(samples, landmarks) if landmarks.size else [],
         "sketches": [row.tobytes().hex() for row in np.packbits(bits, axis=1)],
         "radii": [int(far // 4) if far >= _LEAST_SKETCH_DISTANCE else -1 for far in nearest],
     }
 
 
-def match_hashes(samples: Sequence[str], panel: Floats, known: Document) -> Bools:
-    hashes = set(known["hashes"])
-    return np.array([_hash(name, row) in hashes for name, row in zip(samples, panel, strict=True)])
+def match_hashes(samples: Sequence[str], values: Floats, known: Sequence[str]) -> Bools:
+    return np.isin(_hashes(samples, values), known)
 
 
 def match_sketches(bits: Bools, present: Bools, known: Document) -> Bools:
@@ -88,6 +88,10 @@ def match_sketches(bits: Bools, present: Bools, known: Document) -> Bools:
 
 def _distances(first: Bools, second: Bools) -> Floats:
     return np.asarray((first.shape[1] - (2.0 * first - 1) @ (2.0 * second - 1).T) / 2)
+
+
+def _hashes(samples: Sequence[str], values: Floats) -> list[str]:
+    return [_hash(sample, row) for sample, row in zip(samples, values, strict=True)]
 
 
 def _hash(sample: str, values: Floats) -> str:

@@ -157,11 +157,12 @@ class LockedModel:
     def _compare(self, samples: Sequence[str], panel: Floats, marks: Floats) -> tuple[Bools, Bools]:
         """Which samples are off the training cohort's scale, and which were in it."""
         known = self._training
-        trained = landmarks.match_hashes(samples, panel, known)
+        trained = landmarks.match_hashes(samples, panel, known["hashes"])
         present = ~np.isnan(marks).all(axis=0)
         if not landmarks.enough_present(present):
             return landmarks.off_scale(panel, known["panel_scale"]), trained
         marks = np.where(np.isnan(marks), known["medians"], marks)
+        trained |= landmarks.match_hashes(samples, marks, known["landmark_hashes"])
         trained |= landmarks.match_sketches(marks > known["medians"], present, known)
         return landmarks.off_scale(marks, known["landmark_scale"]), trained
 

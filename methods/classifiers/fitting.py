@@ -84,8 +84,12 @@ class Fitted:
     def from_document(cls, document: Document, n_classes: int) -> "Fitted":
         options, present = ClassifierOptions.parse(document["options"]), document["trained_on"]
         weights = {name: np.array(array) for name, array in document["weights"].items()}
+        if not present or present != [code for code in range(n_classes) if code in present]:
+            raise ValueError("the classifier's classes are not the model's")
         kind = _kind(options.classifier, len(present))
-        return cls(kind(options, len(present), weights), np.array(present), n_classes)
+        return cls(
+            kind(options, len(present), weights), np.array(present, dtype=np.int64), n_classes
+        )
 
 
 def fit_classifier(

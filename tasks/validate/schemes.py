@@ -23,13 +23,13 @@ def with_second_cohort(context: Context) -> Context:
     assert second is not None
     assert second.labels is not None
     rows = [row for row, label in enumerate(second.labels) if label in first.classes]
-    own, other = first.groups or first.samples, second.groups or second.samples
+    own, other = context.design.groups, second.groups or second.samples
     study = replace(
         first,
         values=np.concatenate([first.values, second.values[rows]]),
         samples=[*first.samples, *(second.samples[row] for row in rows)],
         labels=[*first.labels, *(second.labels[row] for row in rows)],
-        groups=[*(f"1/{group}" for group in own), *(f"2/{other[row]}" for row in rows)],
+        groups=[*(f"1/{group:09}" for group in own), *(f"2/{other[row]}" for row in rows)],
         batches=first.batches and [*first.batches, *[""] * len(rows)],
         sample_columns={
             name: [*first.sample_columns.get(name, [""] * len(own)), *(cells[row] for row in rows)]

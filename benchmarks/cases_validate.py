@@ -1,0 +1,268 @@
+"""Every selector and classifier under resampling, beside scikit-learn, NumPy twins and pamr."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import StratifiedShuffleSplit
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from benchmarks.harness import Case, seconds
+from tests import twins
+from tests.studies import planted, real_study
+
+BARRIER_SIZES = list(range(10, 41, 2))
+# Calls may differ where a decision is within the peer's own tolerance of a tie.
+AGREEMENT = 0.98
+
+
+def barrier():
+    return planted(57, 22_283, markers=20, effect=1.0)
+
+
+def barrier_with_gaps_and_groups():
+    study = barrier()
+    values = study.values.copy()
+    values[np.random.default_rng(1).random(values.shape) < 0.01] = np.nan
+    return replace(study, values=values, groups=[f"p{row // 4}.{row % 2}" for row in range(57)])
+
+
+def nci60():
+    return real_study("nci60_61")
+
+
+def tall():
+    return planted(1204, 3556, classes=4, markers=10, effect=0.7)
+
+
+def ramaswamy():
+    return planted(190, 16_063, classes=14, markers=30, effect=1.0)
+
+
+def peer_pipeline(steps, study, scaler=StandardScaler):
+    filling = [SimpleImputer()] if np.isnan(study.values).any() else []
+    own = steps()
+    if isinstance(own[-1], twins.ClusterMap):
+        return make_pipeline(*own)  # it works on amplitudes
+    filters = [own.pop(0)] if isinstance(own[0], twins.TopVariance) else []
+    return make_pipeline(*filling, *filters, scaler(), *own)
+
+
+def time_peer(steps, train_sizes, splits, study):
+    x, y = study.values, np.array(study.labels)
+    drawn = [
+        split
+        for size in train_sizes
+        for split in StratifiedShuffleSplit(splits, train_size=size, random_state=0).split(x, y)
+    ]
+    pipeline = peer_pipeline(steps, study)
+
+    def work():
+        for train, test in drawn:
+            pipeline.fit(x[train], y[train]).predict(x[test])
+
+    return seconds(work, 2) / len(drawn)
+
+
+def held_out_calls(study, out, splits=4):
+    """Each split's training rows, held-out rows and our calls."""
+    table = pd.read_csv(out / "validate" / "predictions.csv", dtype=str)
+    for _, calls in list(table.groupby("split"))[:splits]:
+        test = pd.Index(study.samples).get_indexer(calls["sample"])
+        yield np.setdiff1d(np.arange(len(study.samples)), test), test, calls["predicted"]
+
+
+def same_calls(steps, study, out, splits=4):
+    x, y = study.values, np.array(study.labels)
+    pipeline = peer_pipeline(steps, study, twins.Standardise)
+    same = [
+        pipeline.fit(x[train], y[train]).predict(x[test]) == calls
+        for train, test, calls in held_out_calls(study, out, splits)
+    ]
+    return bool(np.concatenate(same).mean() >= AGREEMENT)
+
+
+def case(name, study, train_sizes, pipeline, steps, units, target=10, peer_splits=5, **tables):
+    def job(splits):
+        validate = {"train_sizes": train_sizes, "repeats": splits // len(train_sizes)}
+        return {"validate": validate | {"pipelines": [pipeline]}, **tables}
+
+    return Case(
+        name=f"validate: {name}",
+        study=study,
+        job=job,
+        units=units,
+        peer_name="scikit-learn pipeline",
+        peer=partial(time_peer, steps, train_sizes, peer_splits),
+        target=target,
+        agrees=partial(same_calls, steps, splits=min(peer_splits * len(train_sizes), 4)),
+    )
+
+
+def on_nci60(selector, classifier, steps, units=4000, **options):
+    pipeline = {"selector": selector, "classifier": classifier, **options}
+    pipeline |= {} if selector == "all" else {"sizes": [40]}
+    name = " ".join([selector, "+", classifier, *map(str, options.values())])
+    return case(f"{name}, NCI60", nci60, [48], pipeline, steps, (20, units))
+
+
+def top_f(classifier):
+    return lambda: [SelectKBest(k=40), classifier]
+
+
+def linear():
+    return SVC(kernel="linear")
+
+
+def time_rfe(study):
+    """One class's path, times the number of classes."""
+    y = np.array(study.labels)
+    train, _ = next(StratifiedShuffleSplit(1, train_size=144, random_state=0).split(y, y))
+    x = StandardScaler().fit_transform(study.values[train])
+    times = [seconds(partial(twins.rfe, x, y[train] == name, 30)) for name in study.classes[:2]]
+    return np.mean(times) * len(study.classes)
+
+
+def same_rfe(study, out):
+    """The peer's solver is loose, so paths part at near-ties; most of a panel must still agree."""
+    model = json.loads((out / "validate" / "models" / "rfe-svm_ova.json").read_text())
+    ours = {model["features"][at] for at in model["classifier"]["weights"]["panels"][0]}
+    x, member = twins.Standardise().fit_transform(study.values), np.array(study.labels) == "c00"
+    theirs = {study.features[column] for column in twins.rfe(x, member, 30, tol=1e-8)}
+    return len(ours & theirs) >= 27
+
+
+RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
+PAMR = """
+suppressMessages(library(pamr))
+x <- t(as.matrix(read.csv("x.csv", header = FALSE))); y <- factor(readLines("y.txt"))
+data <- list(x = x, y = y)
+invisible(capture.output(fit <- pamr.train(data)))
+time <- system.time(capture.output(for (i in 1:3)
+  pamr.cv(fit, data, folds = split(sample(length(y)), rep(1:5, length = length(y))))))
+cat(time[["elapsed"]] / 3, sum(pamr.predict(fit, x, THRESHOLD, type = "nonzero") > 0))
+"""
+
+
+def has_pamr():
+    command = [RSCRIPT, "-e", "library(pamr)"]
+    return bool(RSCRIPT) and not subprocess.run(command, capture_output=True).returncode
+
+
+def pamr(study, threshold=0.0):
+    """Seconds for one 5-fold cross-validation, and the genes that survive the threshold."""
+    with tempfile.TemporaryDirectory() as folder:
+        x = twins.Standardise().fit_transform(study.values)
+        np.savetxt(Path(folder, "x.csv"), x, delimiter=",")
+        Path(folder, "y.txt").write_text("\n".join(study.labels) + "\n")
+        Path(folder, "peer.R").write_text(PAMR.replace("THRESHOLD", repr(threshold)))
+        printed = subprocess.check_output([RSCRIPT, "peer.R"], cwd=folder, text=True).split()
+    return float(printed[-2]), int(printed[-1])
+
+
+def same_centroids(study, out):
+    model = json.loads((out / "validate" / "models" / "all-nsc.json").read_text())
+    return pamr(study, model["classifier"]["weights"]["threshold"])[1] == len(model["features"])
+
+
+def nsc_job(rounds):
+    """Three fits, two held out and the final one, share the rounds of cross-validation."""
+    pipeline = {"classifier": "nsc", "inner_folds": 5, "inner_repeats": rounds // 3}
+    return {"validate": {"train_sizes": [53], "repeats": 2, "pipelines": [pipeline]}}
+
+
+T30 = {"selector": "t", "sizes": [30], "classifier": "dlda"}
+
+
+def t30():
+    return [SelectKBest(k=30), twins.Dlda()]
+
+
+CASES = [
+    case("t-30 + dlda, 57 × 22,283", barrier, BARRIER_SIZES, T30, t30, (160, 9760), 60, 2),
+    case(
+        "the same, with groups and 1% missing",
+        barrier_with_gaps_and_groups,
+        BARRIER_SIZES,
+        T30,
+        t30,
+        (160, 3360),
+        peer_splits=1,
+    ),
+    case(
+        "the same, after top_variance",
+        barrier,
+        BARRIER_SIZES,
+        T30,
+        lambda: [twins.TopVariance(1000), *t30()],
+        (160, 3360),
+        peer_splits=1,
+        preprocess={"top_variance": 1000},
+    ),
+    case("f-30 + dlda, 1,204 × 3,556", tall, [960], T30 | {"selector": "f"}, t30, (20, 1500)),
+    on_nci60("s2n", "dlda", lambda: [twins.InTurn(40), twins.Dlda()]),
+    on_nci60("f", "knn", top_f(KNeighborsClassifier(3))),
+    on_nci60("f", "weighted_voting", top_f(twins.WeightedVoting())),
+    on_nci60("f", "mlhd", top_f(LinearDiscriminantAnalysis(priors=np.full(8, 1 / 8)))),
+    on_nci60("f", "svm_ap", top_f(linear())),
+    on_nci60("f", "svm_ap", top_f(SVC(gamma="auto")), kernel="rbf"),
+    on_nci60("f", "svm_ova", top_f(OneVsRestClassifier(linear()))),
+    on_nci60("f", "cluster_map", lambda: [SelectKBest(k=40), twins.ClusterMap()]),
+    on_nci60("all", "dlda", lambda: [twins.Dlda()], 2000),
+    on_nci60("all", "knn", lambda: [KNeighborsClassifier(3)], 2000),
+    on_nci60("all", "svm_ap", lambda: [linear()], 1500),
+    on_nci60("all", "svm_ova", lambda: [OneVsRestClassifier(linear())], 1500),
+    case(
+        "joint rfe + svm_ap, NCI60",
+        nci60,
+        [48],
+        {"selector": "rfe", "sizes": [40], "classifier": "svm_ap", "per_classifier": False},
+        lambda: [twins.JointRfe(40), linear()],
+        (4, 100),
+        peer_splits=2,
+    ),
+    Case(
+        name="validate: one-versus-all SVM-RFE, 144 × 16,063, 14 classes",
+        study=ramaswamy,
+        job=lambda splits: {
+            "validate": {
+                "train_sizes": [144],
+                "repeats": splits,
+                "signature_permutations": 0,
+                "pipelines": [{"selector": "rfe", "sizes": [30], "classifier": "svm_ova"}],
+            }
+        },
+        units=(1, 7),
+        peer_name="a loop around SVC",
+        peer=time_rfe,
+        target=20,
+        agrees=same_rfe,
+    ),
+]
+if has_pamr():
+    CASES.append(
+        Case(
+            name="validate: shrunken centroids, one 5-fold CV, NCI60",
+            study=nci60,
+            job=nsc_job,
+            units=(3, 603),
+            peer_name="pamr",
+            peer=lambda study: pamr(study)[0],
+            target=50,
+            agrees=same_centroids,
+        )
+    )

@@ -1,0 +1,136 @@
+"""Slow, obvious twins of the selectors and classifiers, as scikit-learn steps."""
+
+from itertools import combinations
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.svm import SVC
+
+from panelforge.methods.cluster_map import visiting_order
+
+
+class Standardise(TransformerMixin, BaseEstimator):
+    """Mean and SD with n − 1, where StandardScaler has n."""
+
+    def fit(self, x, y=None):
+        self.centre_, self.spread_ = x.mean(axis=0), x.std(axis=0, ddof=1)
+        return self
+
+    def transform(self, x):
+        return (x - self.centre_) / np.where(self.spread_ > 1e-12, self.spread_, 1)
+
+
+def s2n(first, second):
+    noise = first.std(axis=0, ddof=1) + second.std(axis=0, ddof=1)
+    return (first.mean(axis=0) - second.mean(axis=0)) / noise
+
+
+def best(scores, size):
+    return np.argsort(-np.nan_to_num(scores, nan=-np.inf), kind="stable")[:size]
+
+
+def rfe(x, y, size, tol=1e-3):
+    """Drop a tenth of the remaining features at a time, by Σw² over all pairs of classes."""
+    remaining = np.arange(x.shape[1])
+    while len(remaining) > size:
+        weights = SVC(kernel="linear", tol=tol).fit(x[:, remaining], y).coef_
+        ranked = remaining[best((weights**2).sum(axis=0), len(remaining))]
+        remaining = np.sort(ranked[: len(ranked) - max(1, len(ranked) // 10)])
+    return ranked[:size]
+
+
+class _Selector(TransformerMixin, BaseEstimator):
+    def __init__(self, size):
+        self.size = size
+
+    def transform(self, x):
+        return x[:, self.columns_]
+
+
+class TopVariance(_Selector):
+    def fit(self, x, y=None):
+        self.columns_ = np.sort(best(x.var(axis=0), self.size))
+        return self
+
+
+class InTurn(_Selector):
+    def fit(self, x, y, statistic=s2n):
+        lists = [best(statistic(x[y == name], x[y != name]), self.size) for name in np.unique(y)]
+        self.columns_ = list(dict.fromkeys(np.transpose(lists).ravel()))[: self.size]
+        return self
+
+
+class JointRfe(_Selector):
+    def fit(self, x, y):
+        self.columns_ = rfe(x, y, self.size, tol=1e-8)
+        return self
+
+
+class Dlda(ClassifierMixin, BaseEstimator):
+    def fit(self, x, y):
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.means_ = np.array([x[y == name].mean(axis=0) for name in self.classes_])
+        self.variance_ = ((x - self.means_[codes]) ** 2).sum(axis=0) / (len(x) - len(self.means_))
+        return self
+
+    def predict(self, x):
+        distances = [((x - mean) ** 2 / self.variance_).sum(axis=1) for mean in self.means_]
+        return self.classes_[np.argmin(distances, axis=0)]
+
+
+def strength(first, second, x):
+    votes = s2n(first, second) * (x - (first.mean(axis=0) + second.mean(axis=0)) / 2)
+    return votes.sum(axis=1) / np.abs(votes).sum(axis=1)
+
+
+def by_machines(decide, x, y, new, scheme, size=None):
+    """Calls by binary classifiers `decide(first, second, new)`, each on its own best S2N genes."""
+    classes = np.unique(y)
+
+    def decision(first, second):
+        own = best(np.abs(s2n(x[first], x[second])), size)
+        return decide(x[first][:, own], x[second][:, own], new[:, own])
+
+    if scheme == "ova":
+        return classes[np.argmax([decision(y == name, y != name) for name in classes], axis=0)]
+    votes = np.zeros((len(new), len(classes)))
+    for a, b in combinations(range(len(classes)), 2):
+        votes[
+            np.arange(len(new)), np.where(decision(y == classes[a], y == classes[b]) > 0, a, b)
+        ] += 1
+    return classes[votes.argmax(axis=1)]
+
+
+class WeightedVoting(ClassifierMixin, BaseEstimator):
+    def fit(self, x, y):
+        self.classes_, self.x_, self.y_ = np.unique(y), x, y
+        return self
+
+    def predict(self, x):
+        sides = ((self.x_[self.y_ == name], self.x_[self.y_ != name]) for name in self.classes_)
+        return self.classes_[np.argmax([strength(*side, x) for side in sides], axis=0)]
+
+
+class ClusterMap(ClassifierMixin, BaseEstimator):
+    def _nearest(self, sample):
+        pattern = (sample - sample.min()) / np.ptp(sample)
+        distances = [np.linalg.norm(np.mean(own, axis=0) - pattern) for own in self.members_]
+        near = distances and min(distances) <= 0.1 * np.sqrt(len(sample))
+        return pattern, np.argmin(distances) if near else None
+
+    def fit(self, x, y):
+        self.classes_, self.members_, self.labels_ = np.unique(y), [], []
+        for row in visiting_order(len(x)):
+            pattern, cluster = self._nearest(x[row])
+            if cluster is None:
+                self.members_.append([])
+                self.labels_.append([])
+                cluster = -1
+            self.members_[cluster].append(pattern)
+            self.labels_[cluster].append(y[row])
+        return self
+
+    def predict(self, x):
+        majority = [max(sorted(labels), key=labels.count) for labels in self.labels_]
+        clusters = (self._nearest(sample)[1] for sample in x)
+        return np.array(["new cluster" if at is None else majority[at] for at in clusters])

@@ -1,0 +1,162 @@
+"""Locked models and `panelforge predict`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from panelforge.client.cli import app
+from panelforge.client.predicting import read_model
+from panelforge.core.errors import InputError
+from panelforge.formats.reader import read_study
+from panelforge.formats.spec import DataSpec
+from panelforge.methods.classifiers import registry
+from panelforge.tasks.model import LockedModel
+from tests.studies import compute, make_study, planted, real_study, shared
+
+SAVED = Path(__file__).parents[1] / "references" / "model-v1"
+
+
+def raw(seed=0, samples=45, **details):
+    study = planted(samples, 400, classes=3, seed=seed, **details)
+    return replace(study, values=np.exp2(0.5 * study.values + np.linspace(6, 12, 400)))
+
+
+def trained(study, preprocess=None, **pipeline):
+    table = {"repeats": 1, "signature_permutations": 0, "pipelines": [{"name": "m", **pipeline}]}
+    results = compute(study, preprocess=preprocess or {}, validate=table)
+    return LockedModel(json.loads(json.dumps(results.documents["validate/models/m"])))
+
+
+def part(study, rows=slice(None), columns=slice(None)):
+    samples, features = np.array(study.samples)[rows], np.array(study.features)[columns]
+    values = study.values[rows][:, columns]
+    return make_study(values, samples=samples.tolist(), features=features.tolist())
+
+
+@pytest.fixture(scope="module")
+def model():
+    return trained(raw(), sizes=[12])
+
+
+@pytest.mark.parametrize("transform", ["log2", "logcpm"])
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        *({"classifier": name} for name in [*registry.BUILT_IN, "LogisticRegression"]),
+        {"classifier": "svm_ova", "selector": "rfe", "kernel": "rbf"},
+        {"classifier": "weighted_voting", "per_classifier": True, "multiclass": "ap"},
+    ],
+    ids=str,
+)
+def test_a_model_makes_the_validated_calls_alone_or_in_any_company(pipeline, transform):
+    new = raw(seed=1, samples=9)
+    new.values[0, :3] = np.nan, 0, -4
+    table = {"signature_permutations": 0, "pipelines": [{"name": "m", "sizes": [6], **pipeline}]}
+    results = compute(raw(holdout=new), preprocess={"transform": transform}, validate=table)
+    locked = LockedModel(json.loads(json.dumps(results.documents["validate/models/m"])))
+    calls, validated = locked.predict(new).calls, results.table("validate/predictions")
+    assert list(calls["predicted"]) == list(validated["predicted"])
+    assert list(calls["confidence"]) == pytest.approx(list(validated["confidence"]))
+    assert not calls["in_training"].any()  # though they share the training samples' ids
+    shuffled = np.random.default_rng(0).permutation(400)
+    for row in (0, 5):
+        alone = locked.predict(part(new, [row], shuffled)).calls
+        assert alone["confidence"].item() == calls["confidence"][row]
+
+
+def test_missing_features_are_listed(model):
+    lost = model.features[:2]
+    with pytest.raises(InputError, match=f"lack 2 of the 12.*{lost[0]}, {lost[1]}"):
+        model.predict(part(raw(1), columns=~np.isin(raw().features, lost)))
+
+
+@pytest.mark.parametrize("panel_only", [False, True])
+@pytest.mark.parametrize("change", [np.log2, lambda x: 1000 * x, lambda x: x / 1000])
+def test_another_scale_is_refused(model, change, panel_only):
+    new = part(raw(1), columns=np.isin(raw().features, model.features) | (not panel_only))
+    assert not model.predict(new).calls["off_scale"].any()
+    other = replace(new, values=change(new.values))
+    with pytest.raises(InputError, match="different scale"):
+        model.predict(other)
+    assert model.predict(other, any_scale=True).calls["off_scale"].all()
+
+
+def test_training_samples_are_marked_and_left_out(model):
+    old, new = raw(), raw(1, samples=9)
+    values = np.vstack([old.values[:2], old.values[2:4].round(1), new.values])
+    mixed = make_study(values, old.labels[:4] + new.labels, samples=list("abcdefghijklm"))
+    prediction = model.predict(mixed)
+    assert list(prediction.calls["in_training"]) == [True] * 4 + [False] * 9
+    assert prediction.measures == model.predict(new).measures
+    assert model.predict(old).measures is None
+    panel = part(old, columns=np.isin(old.features, model.features))
+    assert model.predict(panel).calls["in_training"].all()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda model: model.pop("scaling"),
+        lambda model: model["features"].pop(),
+        lambda model: model["classes"].pop(),
+        lambda model: model["classifier"]["weights"]["panels"][0].__setitem__(0, 10**9),
+        lambda model: model["classifier"]["weights"]["weights"].pop(),
+        lambda model: model["classifier"]["options"].update(classifier="os:system"),
+        lambda model: model.update(version=99),
+        lambda model: model.clear(),
+    ],
+)
+def test_a_damaged_model_is_refused(damage):
+    document = trained(raw(), classifier="weighted_voting", sizes=[4]).document
+    damage(document)
+    with pytest.raises(InputError):
+        LockedModel(document)
+
+
+def test_a_version_1_model_still_makes_its_calls(tmp_path):
+    out, sheet = tmp_path / "calls.csv", SAVED / "calls.csv"
+    files = [SAVED / "model.json", SAVED / "matrix.csv", "--samples", sheet, "--out", out]
+    result = CliRunner().invoke(app, ["predict", *map(str, files), "--label", "label"])
+    assert result.exit_code == 0, result.output
+    expected = pd.read_csv(sheet)
+    pd.testing.assert_frame_equal(pd.read_csv(out)[expected.columns], expected)
+    assert json.loads((tmp_path / "calls.measures.json").read_text())["samples"] == 6
+
+
+def test_predict_never_overwrites_its_input(tmp_path):
+    matrix = tmp_path / "matrix.csv"
+    matrix.write_bytes((SAVED / "matrix.csv").read_bytes())
+    arguments = ["predict", str(SAVED / "model.json"), str(matrix), "--out", str(matrix)]
+    assert CliRunner().invoke(app, arguments).exit_code == 2
+    assert matrix.read_bytes() == (SAVED / "matrix.csv").read_bytes()
+    with pytest.raises(InputError, match="not JSON"):
+        read_model(matrix)
+
+
+def test_the_poorly_differentiated_tumours_get_calls():
+    locked = trained(real_study("gcm190_filtered"), classifier="svm_ova", selector="all")
+    data = DataSpec(matrix=shared("data", "native", "gcm", "GCM_PD.res"))
+    calls = locked.predict(read_study(data, features=locked.inputs, training=False)).calls
+    assert len(calls) == 20
+    assert not calls[["in_training", "off_scale"]].any(axis=None)
+
+
+def test_golubs_training_set_scores_the_test_set():
+    def cohort(name, **options):
+        stem = shared("data", "native", "golub") / f"all_aml_{name}"
+        data = DataSpec(matrix=stem.with_suffix(".res"), samples=stem.with_suffix(".cls"))
+        return read_study(data, **options)
+
+    preprocess = {"floor": 20, "ceiling": 16_000, "min_fold": 5, "min_range": 500}
+    locked = trained(
+        cohort("train"), preprocess, selector="s2n", classifier="weighted_voting", sizes=[50]
+    )
+    prediction = locked.predict(cohort("test", training=False))
+    assert list(np.flatnonzero(prediction.calls["in_training"])) == [0]
+    assert prediction.measures["samples"] == 34
+    assert prediction.measures["accuracy"] > 0.9
