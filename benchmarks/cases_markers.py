@@ -49,7 +49,7 @@ def nilearn_fit(study, permutations):
 
 
 def nilearn_seconds(study):
-    count = int(2e9 / study.values.size)
+    count = int(5e8 / study.values.size)
     few = seconds(partial(nilearn_fit, study, 5), repeats=2)
     return (seconds(partial(nilearn_fit, study, 5 + count)) - few) / count
 
@@ -135,15 +135,14 @@ def case(name, statistic, permutations, shape, peer="NumPy products", target=10,
 BARRIER, RAMASWAMY, TALL = (57, 22_283), (190, 16_063), (1204, 3556)
 
 CASES = [
-    case("maxT", "t", 100_000, BARRIER, "nilearn", 20),
-    case("maxT", "t", 20_000, TALL, "nilearn", 20),
-    case("maxT", "t", 1_000_000, (40, 1000), "nilearn", 20),
-    case("maxT, groups", "t", 60_000, BARRIER, replicates=2),
-    case("maxT, 1% missing", "t", 10_000, TALL, missing=0.01),
-    case("Welch", "welch", 40_000, BARRIER),
-    case("Wilcoxon", "wilcoxon", 60_000, BARRIER),
-    case("paired t", "paired", 60_000, (56, 22_283), paired=True),
-    case("F, 14 classes", "f", 10_000, RAMASWAMY, classes=14),
-    case("S2N, 14 classes", "s2n", 8000, RAMASWAMY, classes=14),
-    case("S2N, 14 classes, 1% missing", "s2n", 6000, RAMASWAMY, classes=14, missing=0.01),
+    case("maxT", "t", 60_000, BARRIER, "nilearn", 20),
+    case("maxT", "t", 12_000, TALL, "nilearn", 20),
+    case("maxT, groups", "t", 50_000, BARRIER, replicates=2),
+    case("maxT, 1% missing", "t", 6000, TALL, missing=0.01),
+    case("Welch", "welch", 30_000, BARRIER),
+    case("Wilcoxon", "wilcoxon", 50_000, BARRIER),
+    case("paired t", "paired", 50_000, (56, 22_283), paired=True),
+    case("F, 14 classes", "f", 8000, RAMASWAMY, classes=14),
+    case("S2N, 14 classes", "s2n", 6000, RAMASWAMY, classes=14),
+    case("S2N, 14 classes, 1% missing", "s2n", 5000, RAMASWAMY, classes=14, missing=0.01),
 ]

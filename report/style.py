@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import matplotlib as mpl
@@ -84,8 +84,8 @@ def labels(texts: Iterable[object], most: int = 28) -> list[str]:
     distinct = len(set(names))
     if len({plain(name, most) for name in names}) < distinct:
         words = [name.split(" ") for name in names]
-        head = len(commonprefix(words))
-        tail = len(commonprefix([each[head:][::-1] for each in words]))
+        head = _shared(words)
+        tail = _shared([each[head:][::-1] for each in words])
         names = [
             "…" * bool(head) + " ".join(each[head : len(each) - tail]) + "…" * bool(tail)
             for each in words
@@ -93,6 +93,11 @@ def labels(texts: Iterable[object], most: int = 28) -> list[str]:
     if len({plain(name, most) for name in names}) < distinct:
         names = [f"({place}) {name}" for place, name in enumerate(names, 1)]
     return [plain(name, most) for name in names]
+
+
+def _shared(names: list[list[str]]) -> int:
+    """How many words all the names begin with."""
+    return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))))
 
 
 def name_rows(axes: Axes, names: Iterable[str], size: float) -> None:

@@ -10,8 +10,11 @@ def _is_missing(value: float | None) -> bool:
     return value is None or value != value
 
 
-def percent(share: float | None, digits: int = 0) -> str:
-    return MISSING if _is_missing(share) else f"{share:.{digits}%}"
+def percent(share: float | None) -> str:
+    """Whole percents, except that nothing short of all is written as 100%."""
+    if share is None or _is_missing(share):
+        return MISSING
+    return f"{min(share, 0.999):.1%}" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
 
 
 def number(value: float | None, digits: int = 2) -> str:
@@ -29,7 +32,7 @@ def interval(row: Mapping[str, Any], measure: str) -> str:
     value, low, high = (row[measure + end] for end in ("", "_low", "_high"))
     if measure in ("auc", "brier"):
         return f"{value:.2f} ({low:.2f}–{high:.2f})"
-    return f"{value:.0%} ({low * 100:.0f}–{high * 100:.0f})"
+    return f"{percent(value)} ({low * 100:.0f}–{high * 100:.0f})"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

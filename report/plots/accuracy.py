@@ -66,7 +66,9 @@ def intervals(
     axes.set_ylim(len(scores) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     if points:
-        axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:+z.3g}".replace("-", "−"))
+        axes.xaxis.set_major_formatter(
+            lambda share, _: f"{round(100 * share, 6):zg}".replace("-", "−")
+        )
     else:
         axes.set_xlim(0, 1)
         style.in_percent(axes.xaxis)

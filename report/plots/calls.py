@@ -21,14 +21,16 @@ def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> Figure
     shares = table / np.maximum(table.sum(axis=1, keepdims=True), 1)
     letters = 0.068 * max(map(len, calls))
     width = NARROW if len(classes) <= 8 else WIDE
-    level = letters * len(calls) < width - letters - 0.8
+    level = (letters + 0.12) * len(calls) < width - letters - 0.8
     rows = max(2.5, min(0.27 * len(classes), max(6, 0.13 * len(classes))))
     figure, axes = canvas("Called", "True class", width, rows + (0.7 if level else 0.3 + letters))
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.imshow(shares, cmap="Blues", vmin=-0.06, vmax=1)
     axes.set_xticks(range(len(calls)), calls, rotation=0 if level else 90)
     axes.set_yticks(range(len(names)), names)
     axes.tick_params(length=0, labelsize=8 if len(classes) <= 40 else 5)
     axes.spines[:].set_visible(True)
+    axes.hlines(np.arange(1, len(names)) - 0.5, -0.5, len(calls) - 0.5, color="white")
+    axes.vlines(np.arange(1, len(calls)) - 0.5, -0.5, len(names) - 0.5, color="white")
     for (row, column), share in np.ndenumerate(shares):
         if len(classes) <= _MOST_WRITTEN_CLASSES and (share >= 0.005 or len(classes) == 2):
             text = (
@@ -73,7 +75,7 @@ def roc(curves: Mapping[str, Document]) -> Figure:
     if others := [curve for name, curve in curves.items() if name not in named]:
         x, y = (np.concatenate([[*each[key], np.nan] for each in others]) for key in ("fpr", "tpr"))
         handles += axes.plot(x, y, color=style.PALE, linewidth=1)
-        names.append(f"{len(others)} with larger areas")
+        names.append(f"{len(others)} no worse")
     axes.set(xlim=(-0.01, 1), ylim=(0, 1.01))
     style.in_percent(axes.xaxis)
     style.in_percent(axes.yaxis)

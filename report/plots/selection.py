@@ -78,12 +78,23 @@ def convergence(table: pd.DataFrame) -> Figure:
     return figure
 
 
+def _root(heights: np.ndarray) -> np.ndarray:
+    return np.asarray(np.sign(heights) * np.sqrt(np.abs(heights)))
+
+
 def spectra(document: Document) -> Figure:
     """Class means, overlaid when there are few and stacked otherwise."""
     means, names = np.array(document["means"]), style.labels(document["classes"])
     stacked = len(names) > _MOST_OVERLAID_CLASSES
     height = min(1 + 0.45 * len(names), 12) if stacked else 3
-    figure, axes = canvas("m/z", "" if stacked else "Mean intensity", WIDE, height)
+    figure, axes = canvas(
+        "m/z", "" if stacked else "Mean intensity (square-root scale)", WIDE, height
+    )
+    # On a plain scale one tall peak flattens all the others.
+    if stacked:
+        means = _root(means)
+    else:
+        axes.set_yscale("function", functions=(_root, lambda height: height * np.abs(height)))
     step = -1.05 * (np.ptp(means) or 1) * stacked
     handles = [
         axes.plot(

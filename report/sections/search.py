@@ -46,7 +46,7 @@ def section(results: JobResults) -> Section:
         found.blocks.append(
             calls.measures("The second cohort", caption, summary["holdout"], summary["positive"])
         )
-    _add_runs(found, summary, tables)
+    _add_runs(found, summary, tables, results.spec["search"]["seeded"])
     if "spectra" in figures:
         caption = "The mean of each class after preprocessing, with the panel’s m/z values marked."
         found.chart("spectra", "Mean spectra", caption, selection.spectra, figures["spectra"])
@@ -58,8 +58,12 @@ def section(results: JobResults) -> Section:
 
 def _add_scores(found: Section, summary: Document, null: pd.DataFrame | None) -> None:
     runs = summary["search_scores"]
-    scores = [Score("Search score", runs["median"], runs["min"], runs["max"])]
-    caption = "A search score comes from the samples that chose the panel, so it flatters. Its bar spans the runs"
+    own = summary["search_score"]
+    scores = [Score("Search score", own, min(runs["min"], own), max(runs["max"], own))]
+    caption = (
+        "A search score comes from the samples that chose the panel, so it flatters. "
+        "Its bar spans the runs"
+    )
     if null is not None:
         scores.append(_range("Search score, shuffled", null["search_score"]))
     if found.scores:
@@ -95,7 +99,9 @@ def _range(name: str, values: pd.Series) -> Score:
     return Score(name, middle, low, high)
 
 
-def _add_runs(found: Section, summary: Document, tables: dict[str, pd.DataFrame]) -> None:
+def _add_runs(
+    found: Section, summary: Document, tables: dict[str, pd.DataFrame], seeded: bool
+) -> None:
     if "sizes" in tables:
         found.chart(
             "sizes",
@@ -108,14 +114,14 @@ def _add_runs(found: Section, summary: Document, tables: dict[str, pd.DataFrame]
             ("accuracy_low", "accuracy_high"),
             found.chance,
         )
-    caption = "The first run’s islands are in colour. A line still falling could gain from more generations."
+    caption = "The first run’s islands are in colour. One still falling needs more generations."
     found.chart("convergence", "Convergence", caption, selection.convergence, tables["convergence"])
     if "frequency" in tables:
         found.chart(
             "frequency",
             "How often a feature is chosen",
             f"The runs chose {counted(summary['union'], 'different feature')}. They share their "
-            "samples, so they can agree on noise too.",
+            f"samples{' and starting panels' if seeded else ''}, so they can agree on noise too.",
             selection.against_random,
             tables["frequency"],
             "runs",
@@ -163,7 +169,7 @@ def _methods(spec: Document, summary: Document) -> str:
         )
     if spec["outer_folds"]:
         lines.append(
-            f"Accuracy was estimated by repeating the whole search in each of {spec['outer_folds']} "
+            f"Accuracy was estimated by repeating the whole search in {spec['outer_folds']} "
             f"stratified folds ({counted(spec['outer_repeats'], 'round')}), and the baselines used "
             f"the same folds, classifier and panel size. {calls.INTERVALS}"
         )

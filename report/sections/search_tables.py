@@ -9,13 +9,14 @@ from panelforge.report.sections import calls
 from panelforge.report.wording import MISSING, number, p_value, percent, series
 
 _MOST_FEATURES, _MOST_SETS, _MOST_SUBGROUPS, _MOST_CALLS = 60, 10, 60, 6
+_MOST_BARE_FEATURES = 12
 _NOT_ANNOTATION = {"feature", "in_panel", "count", "frequency", "p", "fdr", "fold_frequency"}
 
 
 def listings(results: JobResults, tables: dict[str, pd.DataFrame]) -> list[Listing]:
     summary, spec = results.summaries["search"], results.spec["search"]
     found = []
-    if "calls" in tables and tables["calls"]["call"].nunique() <= _MOST_CALLS:
+    if "calls" in tables and (spec["subgroup"] or tables["calls"]["call"].nunique() <= _MOST_CALLS):
         found.append(_calls(tables["calls"], summary))
     found.append(_panel(tables["features"], spec))
     if summary["checks"]:
@@ -27,7 +28,9 @@ def listings(results: JobResults, tables: dict[str, pd.DataFrame]) -> list[Listi
             for check in summary["checks"]
         ]
         caption = "Whether something other than the disease could explain the result."
-        found.append(Listing("Checks for artefacts", caption, ["Result", "Finding"], rows))
+        found.append(
+            Listing("Checks for artefacts", caption, ["Result", "Finding"], rows, wide=True)
+        )
     if summary["subtypes"]:
         found.append(_subtypes(tables["subtypes"]))
     if len(tables.get("enrichment", ())):
@@ -73,7 +76,7 @@ def _panel(features: pd.DataFrame, spec: Document) -> Listing:
             percent(row["frequency"]),
             percent(row["fold_frequency"]),
         ]
-        for row in calls.records(panel.head(_MOST_FEATURES if notes else 20))
+        for row in calls.records(panel.head(_MOST_FEATURES if notes else _MOST_BARE_FEATURES))
     ]
     caption = f"The {len(rows)} steadiest of its {len(panel)}. " if len(rows) < len(panel) else ""
     if spec["outer_folds"]:

@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import pandas as pd
-from matplotlib.figure import Figure
-
 from panelforge.core.results import JobResults
 from panelforge.core.shards import Document
 from panelforge.report.blocks import Listing, Section, figure_documents
-from panelforge.report.plots import accuracy, selection
+from panelforge.report.plots import accuracy
 from panelforge.report.sections import calls
-from panelforge.report.wording import counted, interval, number, p_value, percent, series
+from panelforge.report.sections.signature import add_signature, rows_of
+from panelforge.report.wording import counted, interval, p_value, percent, series
 
 _SELECTORS = {
     "all": "all features",
@@ -22,7 +20,7 @@ _SELECTORS = {
     "rfe": "the {} features kept by recursive feature elimination",
     "ga": "{} features found by a genetic algorithm",
 }
-_MOST_ROWS, _MOST_OPENING_ROWS, _MOST_BARS = 40, 6, 20
+_MOST_ROWS, _MOST_OPENING_ROWS = 40, 6
 
 
 def section(results: JobResults) -> Section:
@@ -64,7 +62,7 @@ class _Validation:
             )
         self._add_curves(found)
         self._add_comparison(found)
-        self._add_selection(found)
+        add_signature(found, self.results, self._ranked)
         if summary["positive"] is None:
             found.blocks.append(self._classes())
         found.blocks += _asked_for(summary, self.results.spec["validate"])
@@ -82,19 +80,6 @@ class _Validation:
             self.summary["pipelines"], key=lambda row: (row["pipeline"] != winner, -row["accuracy"])
         )
 
-    def _winners(self, name: str, keys: tuple[str, ...] = ("pipeline", "size")) -> pd.DataFrame:
-        """The winner's rows, read a part at a time, since a table may be large."""
-        if f"validate/{name}" not in self.results.table_names:
-            return pd.DataFrame()
-        wanted = [self.summary[key] for key in keys]
-        parts = self.results.read_parts(f"validate/{name}")
-        return pd.concat([part[(part[list(keys)] == wanted).all(axis=1)] for part in parts])
-
-    @cached_property
-    def _signature(self) -> pd.DataFrame:
-        rows = self._winners("signature")
-        return rows.sort_values("frequency", ascending=False, kind="stable") if len(rows) else rows
-
     def _open(self, found: Section) -> None:
         rows = [
             calls.score(f"{row['pipeline']}, {counted(row['size'], 'feature')}", row)
@@ -103,15 +88,12 @@ class _Validation:
         name = f"{self.summary['pipeline']}, {counted(self.summary['size'], 'feature')}"
         found.scores = [calls.score(name, self.summary, main=True), *rows]
         found.chance = self.summary["chance"]["majority"]
-        if len(self._signature):
-            found.panel_title = f"The signature of {self.summary['pipeline']}"
-            found.panel = list(self._signature["feature"])
 
     def _add_curves(self, found: Section) -> None:
         table, summary = self.results.table("validate/performance"), self.summary
         ranked, chance = self._ranked[: accuracy.MOST_LINES], summary["chance"]["majority"]
         own = {row["pipeline"]: table[table["pipeline"] == row["pipeline"]] for row in ranked}
-        if table["size"].nunique() > 1:
+        if any(rows["size"].nunique() > 1 for rows in own.values()):
             found.chart(
                 "sizes",
                 "Accuracy against panel size",
@@ -174,9 +156,12 @@ class _Validation:
                 points=True,
             ),
         )
+        specs = self.results.spec["validate"]["pipelines"]
+        classifiers = {spec["name"]: calls.classifier(spec) for spec in specs}
         rows = [
             [
                 row["pipeline"],
+                classifiers[row["pipeline"]],
                 f"{row['size']:,}",
                 interval(row, "accuracy"),
                 *(
@@ -192,6 +177,7 @@ class _Validation:
         )
         headings = [
             "Pipeline",
+            "Classifier",
             ">Features",
             ">Accuracy (95% interval)",
             ">Wins",
@@ -200,47 +186,11 @@ class _Validation:
         ]
         found.blocks.append(Listing("The pipelines", caption, headings, rows))
 
-    def _add_selection(self, found: Section) -> None:
-        stability, summary = self._winners("stability"), self.summary
-        if len(stability) and summary["splits"] > 1:
-            last = calls.records(stability)[-1]
-            found.chart(
-                "selection",
-                "Features chosen most often",
-                f"{summary['pipeline']} chose {last['ever']:,} different features: "
-                f"{last['in_50']:,} in half of the splits or more, and {last['in_100']:,} in all. "
-                f"Its stability index is {number(last['stability'])} (0 is random, 1 is constant).",
-                self._draw_selection,
-            )
-        if len(stability) > 1:
-            caption = "How many features are in at least a given share of the signatures."
-            found.chart(
-                "variability",
-                "Signature by training size",
-                caption,
-                selection.variability,
-                stability,
-            )
-        if len(self._signature):
-            rows = [
-                [row["feature"], percent(row["frequency"]), p_value(row["p_maxt"])]
-                for row in calls.records(self._signature.head(_MOST_BARS))
-            ]
-            caption = f"The {len(rows)} steadiest of the locked model’s {counted(len(self._signature), 'feature')}."
-            headings = ["Feature", ">Chosen in", ">maxT p"]
-            found.blocks.append(Listing("The final signature", caption, headings, rows))
-
-    def _draw_selection(self) -> Figure:
-        rows = self._winners("selection", ("pipeline", "size", "train_size")).head(_MOST_BARS)
-        return selection.frequencies(
-            list(rows["feature"]), list(rows["frequency"]), "Share of splits"
-        )
-
     def _classes(self) -> Listing:
         keys = ("sensitivity", "specificity", "ppv", "npv")
+        table = rows_of(self.results, "classes", pipeline=self.summary["pipeline"])
         rows = [
-            [row["class"], *(interval(row, key) for key in keys)]
-            for row in calls.records(self._winners("classes"))
+            [row["class"], *(interval(row, key) for key in keys)] for row in calls.records(table)
         ]
         headings = [
             "Class",
@@ -275,9 +225,10 @@ def _pipeline(spec: Document) -> str:
 
 
 def _methods(spec: Document, summary: Document) -> str:
+    repeats = spec["repeats"] or 1
     scheme = {
-        "kfold": f"stratified {spec['folds']}-fold cross-validation, in {counted(spec['repeats'] or 1, 'round')}",
-        "mccv": f"Monte Carlo cross-validation, with {counted(spec['repeats'] or 1, 'split')} "
+        "kfold": f"stratified {spec['folds']}-fold cross-validation, in {counted(repeats, 'round')}",
+        "mccv": f"Monte Carlo cross-validation, with {counted(repeats, 'split')} "
         f"({'equal classes' if spec['balanced'] else 'stratified'}) for each training size of "
         f"{series(spec['train_sizes'] or ())}",
         "loo": "leave-one-out cross-validation",
