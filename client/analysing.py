@@ -21,12 +21,12 @@ Matrix = Annotated[
 Seed = Annotated[int, Option("--seed", metavar="N", help="Fixes every random choice.")]
 
 DATA_FLAGS = flags_for({"data": ReadOptions})
-_EVERYDAY = ("samples", "label", "positive", "group", "batch", "classes", "where")
+EVERYDAY = ("samples", "label", "positive", "group", "batch", "classes", "where")
 
 
 def _panel(flag: Flag) -> str:
     if flag.place[0] == "data":
-        return "Study" if flag.name in _EVERYDAY else "Reading and annotation"
+        return "Study" if flag.name in EVERYDAY else "Reading and annotation"
     return " ".join(flag.place[:-1]).capitalize()
 
 

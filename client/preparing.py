@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from panelforge.client.analysing import DATA_FLAGS, Matrix, data_from, with_flags
+from panelforge.client.analysing import DATA_FLAGS, EVERYDAY, Matrix, data_from, with_flags
+from panelforge.client.spec_flags import tables_from
 from panelforge.client.terminal import note, say
 from panelforge.core.errors import InputError
 from panelforge.formats import datasets as public
@@ -28,20 +29,20 @@ def init(
         "job.toml"
     ),
     matrix: Annotated[Path | None, Option(metavar="FILE", help="The matrix file.")] = None,
-    samples: Annotated[Path | None, Option(metavar="FILE", help="The sample sheet.")] = None,
-    label: Annotated[str | None, Option(metavar="COLUMN", help="The column of classes.")] = None,
     analyses: Annotated[
         str, Option(metavar="NAME,...", help="The analyses to include.")
     ] = "markers,validate,search,cluster",
+    **given: Any,
 ) -> None:
     from panelforge.client.template import job_file as template
 
-    data: dict[str, Any] = {"label": label} if label else {}
+    data = tables_from(DATA_FLAGS, given)["data"]
+    for key, path in (("matrix", matrix), ("samples", data.get("samples"))):
+        if path is not None:
+            absolute = Path(path).is_absolute()
+            data[key] = path if absolute else os.path.relpath(path, job_file.parent)
     if matrix is None:
         data = {"matrix": "expression.csv", "samples": "samples.csv"} | data
-    for key, path in (("matrix", matrix), ("samples", samples)):
-        if path is not None:
-            data[key] = path if path.is_absolute() else os.path.relpath(path, job_file.parent)
     text = template(job_file.name, data, analyses.replace(",", " ").split())
     try:
         with job_file.open("x", encoding="utf-8") as file:
@@ -51,6 +52,9 @@ def init(
     except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot write {job_file}: {error.strerror}.") from None
     note(f"Wrote {job_file}. Check its [data] table, then: panelforge run {job_file} --out results")
+
+
+with_flags(init, [flag for flag in DATA_FLAGS if flag.name in EVERYDAY])
 
 
 def datasets(

@@ -85,13 +85,13 @@ class Results:
         ]
 
     def model(self, name: str | None = None) -> Model:
-        """A locked model: a pipeline's by its name, or the only one."""
+        """A pipeline's locked model. By default the search's, or else the best pipeline's."""
         from panelforge.client.model import Model
 
-        if name is None and len(self.models) != 1:
-            raise InputError(f"Name one of this job's models: {listing(self.models) or 'none'}.")
-        full = self.models[0] if name is None else _full_name(name, self.models, "model")
-        return Model(self._stored.documents[full])
+        if name is None:
+            best = self.summary.get("validate", {}).get("pipeline")
+            name = "search/model" if "search" in self.summary else f"validate/models/{best}"
+        return Model(self._stored.documents[_full_name(name, self.models, "model")])
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write all that the command line would, and return the report's path."""

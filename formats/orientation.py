@@ -56,4 +56,5 @@ def _evidence(
         yield not FEATURE_TITLE.fullmatch(title), f"going by the header {rows.title!r}. {unless}"
     if matrix.usually_in_rows:
         yield True, f"as is usual in Python. {unless}"
-    yield len(columns) > 2 * len(rows), f"going by its shape. {unless}"
+    classed = any(1 < len(set(cells)) <= len(rows) // 4 for cells in rows.details.values())
+    yield len(columns) > (1 if classed else 2) * len(rows), f"going by its shape. {unless}"

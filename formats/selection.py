@@ -92,7 +92,9 @@ def settle_classes(
         _keep(matrix, cells, chosen)
         if len(samples) < len(cells):
             others = listing(name or "(none)" for name in sorted(set(cells) - chosen))
-            reading.note(f"Set aside {len(cells) - len(samples):,} samples of {others}.")
+            reading.note(
+                f"Set aside {len(cells) - len(samples):,} samples in other classes: {others}."
+            )
         flow.append(("in the chosen classes", len(samples)))
     else:
         unknown = [name for name, cell in zip(samples.ids, cells, strict=True) if cell in _UNKNOWN]
