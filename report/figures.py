@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from io import StringIO
 
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from panelforge.core.errors import InputError, suggestion
 from panelforge.core.results import JobResults
 from panelforge.report.blocks import Chart, Section
 from panelforge.report.sections import cluster, markers, search, validate
 from panelforge.report.style import house_style
+
+_SVG_DPI = 72
 
 # In the order of the page: what was tested on unseen samples comes first.
 _SECTIONS: dict[str, Callable[[JobResults], Section]] = {
@@ -53,6 +57,11 @@ def as_svg(chart: Chart) -> tuple[str, float, float]:
     text = StringIO()
     with house_style():
         figure = chart.draw()
+        # Left to itself, `savefig` draws everything once just to lay it out.
+        FigureCanvasSVG(figure)
+        figure.set_dpi(_SVG_DPI)
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine(None)
         figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     width, height = figure.get_size_inches()
     return text.getvalue(), width, height

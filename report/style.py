@@ -121,10 +121,10 @@ def canvas(
     return figure, axes
 
 
-def line_style(place: int) -> dict[str, Any]:
+def line_style(place: int, **changes: Any) -> dict[str, Any]:
     round_, colour = divmod(place, len(COLOURS))
     dash = ("-", "--", ":", "-.")[round_ % 4]
-    return {"color": COLOURS[colour], "marker": "os^Dv"[place % 5], "linestyle": dash}
+    return {"color": COLOURS[colour], "marker": "os^Dv"[place % 5], "linestyle": dash, **changes}
 
 
 def in_percent(axis: Any) -> None:

@@ -70,7 +70,7 @@ def roc(curves: Mapping[str, Document]) -> Figure:
     named = list(curves) if len(curves) <= 6 else sorted(areas, key=areas.__getitem__)[:3]
     handles, names = [], [f"{labels[name]} ({areas[name]:.2f})" for name in named]
     for place, name in enumerate(named):
-        look = style.line_style(place) | {"marker": "", "zorder": 3}
+        look = style.line_style(place, marker="", zorder=3)
         handles += axes.plot(curves[name]["fpr"], curves[name]["tpr"], **look)
     if others := [curve for name, curve in curves.items() if name not in named]:
         x, y = (np.concatenate([[*each[key], np.nan] for each in others]) for key in ("fpr", "tpr"))

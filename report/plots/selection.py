@@ -61,15 +61,16 @@ def against_random(table: pd.DataFrame, x: str, across: str, up: str) -> Figure:
 def convergence(table: pd.DataFrame) -> Figure:
     """The first run's islands in colour, over those of the other runs."""
     figure, axes = canvas("Generation", "Best panel’s loss (lower is better)")
-    handles, names, rest = [], [], []
+    handles, rest = [], []
+    names: list[str] = []
     for (run, island), rows in table.groupby(["run", "island"]):
         trace = rows[["generation", "loss"]].to_numpy()
         if run == 1 and len(names) < len(style.COLOURS):
-            look = style.line_style(len(names)) | {"marker": "", "zorder": 3}
+            look = style.line_style(len(names), marker="", zorder=3)
             handles += axes.plot(*trace.T, drawstyle="steps-post", **look)
             names.append(f"Island {island}")
         else:
-            rest += [trace, [[np.nan, np.nan]]]
+            rest += [trace, np.full((1, 2), np.nan)]
     if rest:
         handles += axes.plot(*np.concatenate(rest).T, drawstyle="steps-post", color=PALE, lw=0.8)
         names.append("The others")

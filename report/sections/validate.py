@@ -227,7 +227,8 @@ def _pipeline(spec: Document) -> str:
 def _methods(spec: Document, summary: Document) -> str:
     repeats = spec["repeats"] or 1
     scheme = {
-        "kfold": f"stratified {spec['folds']}-fold cross-validation, in {counted(repeats, 'round')}",
+        "kfold": f"stratified {spec['folds']}-fold cross-validation, in "
+        f"{counted(repeats, 'round')}",
         "mccv": f"Monte Carlo cross-validation, with {counted(repeats, 'split')} "
         f"({'equal classes' if spec['balanced'] else 'stratified'}) for each training size of "
         f"{series(spec['train_sizes'] or ())}",

@@ -115,7 +115,7 @@ class Findings:
         frame = {
             "class": np.repeat(names, ranks),
             "rank": np.tile(np.arange(1, ranks + 1), sides),
-            "feature": [study.features[column] for column in self.features[test.features].ravel()],
+            "feature": [study.features[int(at)] for at in self.features[test.features].flat],
             "statistic": test.observed.ravel(),
             **{name: level.ravel() for name, level in levels},
             "p": test.p.ravel(),

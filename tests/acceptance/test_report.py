@@ -134,12 +134,14 @@ def test_users_text_stays_text(page, folder_of):
 
 _STRAY_TEXTS = """() => {
     const frame = document.documentElement.getBoundingClientRect();
-    const boxes = [...document.querySelectorAll("text")].map(t => [t.textContent, t.getBoundingClientRect()]);
+    const boxes = [...document.querySelectorAll("text")]
+        .map(t => [t.textContent, t.getBoundingClientRect()]);
     const shared = (a, b) => Math.min(
         Math.min(a.right, b.right) - Math.max(a.left, b.left),
         Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top));
     return boxes.filter(([, box], at) =>
-        box.left < -1 || box.top < -2 || box.right > frame.right + 1 || box.bottom > frame.bottom + 2
+        box.left < -1 || box.top < -2
+        || box.right > frame.right + 1 || box.bottom > frame.bottom + 2
         || boxes.slice(at + 1).some(([, other]) => shared(box, other) > 3)).map(([text]) => text);
 }"""
 
