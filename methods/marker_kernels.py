@@ -1,7 +1,8 @@
 """The marker statistics, and the loop that puts them through permutations.
 
 A tile of features stays in cache while every permutation of a block adds up its classes' rows,
-in float64 throughout. Features are centred and have a sum of squares of 1, so the rest's sums
+in float64 throughout; for two classes, four rows at a time from a table of their partial sums.
+ Features are centred and have a sum of squares of 1, so the rest's sums
 follow from the class's. Each squared statistic is kept as a fraction and compared by
 cross-multiplying, which spares the division.
 """
@@ -14,7 +15,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.jit import kernel
+from panelforge.methods.jit import helper, kernel
 from panelforge.methods.simd import LANES, larger, load, pointer, splat, store, where_positive
 from panelforge.methods.simd_masks import first_lane, lanes_above, root, where_known
 
@@ -33,6 +34,9 @@ T, PAIRED, WILCOXON, F, WELCH, S2N = range(6)
 WIDE, NARROW = 4 * LANES, 2 * LANES
 # Where things lie in a class's scratch space, which starts with its sums.
 _SQUARES, _COUNTS, _TOP, _BOTTOM, _SPARE, _SPACE = range(WIDE, 7 * WIDE, WIDE)
+
+SLAB = 32
+"""Samples whose table of partial sums fills the first-level cache."""
 
 LARGEST = 1e6
 """Stands for infinity, where the classes differ and nothing varies within them."""
@@ -61,10 +65,23 @@ class Tiles(NamedTuple):
 
 
 class Members(NamedTuple):
-    """Labellings, each as its samples in order of class."""
+    """A block of labellings: `rows` where several classes are added up, else `masks`."""
 
-    rows: NDArray[np.int32]
     starts: Ints
+    """Labellings × (classes + 1): where each class starts among the samples in order of class."""
+    rows: NDArray[np.int32]
+    """Labellings × samples, in order of class."""
+    masks: NDArray[np.uint32]
+    """Slabs × labellings: a bit for each sample of the slab that is in the class."""
+
+
+class Scratch(NamedTuple):
+    space: Floats
+    """Classes × `_SPACE`: one labelling's sums and statistics."""
+    table: Floats
+    """The sum of every subset of each four rows of a slab."""
+    sums: Floats
+    """Moments × labellings × `WIDE`: the one class's sums, squares and counts."""
 
 
 class Targets(NamedTuple):
@@ -94,12 +111,20 @@ class Tally(NamedTuple):
 
 
 @step
+def _add_row(row: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    return (
+        a + load(row, 0),
+        b + load(row, LANES),
+        c + load(row, 2 * LANES),
+        d + load(row, 3 * LANES),
+    )
+
+
+@step
 def _add_values(tile: Any, rows: Any, count: int, out: Any) -> None:
     a = b = c = d = splat(0.0)
     for member in range(count):
-        row = pointer(tile, rows[member] * WIDE)
-        a, b = a + load(row, 0), b + load(row, LANES)
-        c, d = c + load(row, 2 * LANES), d + load(row, 3 * LANES)
+        a, b, c, d = _add_row(pointer(tile, rows[member] * WIDE), a, b, c, d)
     for part, total in enumerate((a, b, c, d)):
         store(out, part * LANES, total)
         store(out, _COUNTS + part * LANES, splat(float(count)))
@@ -123,17 +148,65 @@ def _add_moments(tile: Any, rows: Any, count: int, gaps: bool, out: Any) -> None
 
 
 @step
-def _add_classes(tiles: Tiles, tile: int, members: Members, labelling: int, out: Any) -> None:
+def _tabulate(rows: Any, count: int, moment: int, table: Any) -> None:
+    """Fill the table from `count` rows' values (moment 0), squares (1) or presence (2)."""
+    for sample in range(SLAB):
+        subsets, without = pointer(table, (sample >> 2) * 16 * WIDE), (1 << (sample & 3)) * WIDE
+        for lane in range(0, WIDE, LANES):
+            term = splat(0.0)
+            if sample < count:
+                x = load(rows, sample * WIDE + lane)
+                term = where_known(x, x if moment == 0 else x * x if moment == 1 else splat(1.0))
+            for at in range(lane, without, WIDE):
+                store(subsets, without + at, load(subsets, at) + term)
+
+
+@helper
+def _add_subsets(tiles: Tiles, tile: int, members: Members, scratch: Scratch) -> None:
+    """Fill `scratch.sums` for the whole block, where there is one class to add up."""
+    n_samples, table = tiles.values.shape[1], pointer(scratch.table, 0)
+    for moment in range(3):
+        if (moment == 1 and tiles.kind < F) or (moment == 2 and not tiles.gaps):
+            continue
+        for slab in range(len(members.masks)):
+            rows = pointer(tiles.values, (tile * n_samples + slab * SLAB) * WIDE)
+            _tabulate(rows, n_samples - slab * SLAB, moment, table)
+            for labelling in range(members.masks.shape[1]):
+                out = pointer(scratch.sums, (moment * scratch.sums.shape[1] + labelling) * WIDE)
+                mask = np.int64(members.masks[slab, labelling])
+                a = b = c = d = splat(0.0)
+                if slab:
+                    a, b, c, d = _add_row(out, a, b, c, d)
+                for four in range(SLAB // 4):
+                    row = pointer(table, (16 * four + (mask >> 4 * four & 15)) * WIDE)
+                    a, b, c, d = _add_row(row, a, b, c, d)
+                for part, total in enumerate((a, b, c, d)):
+                    store(out, part * LANES, total)
+
+
+@step
+def _add_classes(
+    tiles: Tiles, tile: int, members: Members, labelling: int, scratch: Scratch
+) -> None:
     _, n_samples, width = tiles.values.shape
     values = pointer(tiles.values, tile * n_samples * width)
     for place in range(len(tiles.classes)):
         start = members.starts[labelling, tiles.classes[place]]
         count = members.starts[labelling, tiles.classes[place] + 1] - start
+        out = pointer(scratch.space, place * _SPACE)
         rows = pointer(members.rows, labelling * n_samples + start)
-        if width == WIDE:
-            _add_values(values, rows, count, pointer(out, place * _SPACE))
+        if len(members.masks):
+            sums, moment = pointer(scratch.sums, labelling * WIDE), scratch.sums.shape[1] * WIDE
+            for lane in range(0, WIDE, LANES):
+                store(out, lane, load(sums, lane))
+                if tiles.kind > F:
+                    store(out, _SQUARES + lane, load(sums, moment + lane))
+                seen = load(sums, 2 * moment + lane) if tiles.gaps else splat(float(count))
+                store(out, _COUNTS + lane, seen)
+        elif width == WIDE:
+            _add_values(values, rows, count, out)
         else:
-            _add_moments(values, rows, count, tiles.gaps, pointer(out, place * _SPACE))
+            _add_moments(values, rows, count, tiles.gaps, out)
 
 
 @step
@@ -191,9 +264,10 @@ def _put_fraction(out: Any, fraction: Any) -> None:
 
 
 @step
-def _evaluate(tiles: Tiles, tile: int, members: Members, labelling: int, space: Any) -> None:
+def _evaluate(tiles: Tiles, tile: int, members: Members, labelling: int, scratch: Scratch) -> None:
     """Put each contrast's squared statistics (F itself) in `space`; 0 where undefined."""
-    _add_classes(tiles, tile, members, labelling, space)
+    _add_classes(tiles, tile, members, labelling, scratch)
+    space = pointer(scratch.space, 0)
     kind, width, end = tiles.kind, tiles.values.shape[2], len(tiles.classes) * _SPACE
     for lane in range(0, width, LANES):
         n = load(pointer(tiles.sizes, tile * width), lane)
@@ -217,14 +291,15 @@ def _signed_top(kind: int, cell: Any) -> Any:
 
 
 @kernel
-def score(tiles: Tiles, members: Members, space: Floats, out: Floats) -> None:
+def score(tiles: Tiles, members: Members, scratch: Scratch, out: Floats) -> None:
     """Fill `out`, tiles × contrasts × width, with the first labelling's signed squares."""
     n_tiles, n_contrasts, width = out.shape
     for tile in range(n_tiles):
-        _evaluate(tiles, tile, members, 0, pointer(space, 0))
+        _add_subsets(tiles, tile, members, scratch)
+        _evaluate(tiles, tile, members, 0, scratch)
         for contrast in range(n_contrasts):
             for lane in range(0, width, LANES):
-                cell = pointer(space, contrast * _SPACE + lane)
+                cell = pointer(scratch.space, contrast * _SPACE + lane)
                 square = _signed_top(tiles.kind, cell) / load(cell, _BOTTOM)
                 store(pointer(out, (tile * n_contrasts + contrast) * width), lane, square)
 
@@ -311,7 +386,7 @@ def _keep_best(tiles: Tiles, tile: int, best: Floats, labelling: int, space: Any
 
 @kernel
 def scan(
-    tiles: Tiles, members: Members, targets: Targets, tally: Tally, scratch: Floats, first: int
+    tiles: Tiles, members: Members, targets: Targets, tally: Tally, scratch: Scratch, first: int
 ) -> tuple[int, int]:
     """Tally a block of labellings from tile `first` on, until the events might not fit.
 
@@ -319,13 +394,14 @@ def scan(
     maxT once a weaker hypothesis has had a larger one, which leaves a few dozen per labelling.
     """
     n_tiles, n_contrasts, width = targets.bars.shape
-    block, events = len(members.rows), 0
-    space, bits = pointer(scratch, 0), pointer(scratch.view(np.int64), 0)
+    block, events = len(members.starts), 0
+    space, bits = pointer(scratch.space, 0), pointer(scratch.space.view(np.int64), 0)
     for tile in range(first, n_tiles):
         if events + block * n_contrasts * width > len(tally.event_squares):
             return tile, events
+        _add_subsets(tiles, tile, members, scratch)
         for labelling in range(block):
-            _evaluate(tiles, tile, members, labelling, space)
+            _evaluate(tiles, tile, members, labelling, scratch)
             if _count_hits(targets, tally.hits, tile, tally.reach[labelling], space):
                 events = _record(targets, tally, tile, labelling, space, events)
             if labelling < tally.n_pooled:
@@ -335,9 +411,10 @@ def scan(
     return n_tiles, events
 
 
-def scratch(tiles: Tiles) -> Floats:
-    """The space that `score` and `scan` work in."""
-    return aligned((len(tiles.classes), _SPACE))
+def scratch_for(tiles: Tiles, block: int) -> Scratch:
+    """What `score` and `scan` work in, for up to `block` labellings."""
+    shapes = (len(tiles.classes), _SPACE), (SLAB // 4, 16, WIDE), (3, block, WIDE)
+    return Scratch(*map(aligned, shapes))
 
 
 def aligned(shape: tuple[int, ...]) -> Floats:

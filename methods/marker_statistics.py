@@ -1,6 +1,7 @@
 """Two-sample and many-sample statistics for every feature, on the values that are there."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -44,7 +45,7 @@ class Contrasts:
         """There is one contrast: F, or class 1 against class 0."""
         return self.n_classes == 2 or self.statistic == "f"
 
-    @property
+    @cached_property
     def summed(self) -> Ints:
         """The classes that the kernels add up: all of them, or the smaller of two."""
         if self.n_classes > 2 or self.statistic == "f":
@@ -54,7 +55,8 @@ class Contrasts:
     def tiles(self, features: Ints) -> Tiles:
         """These features, in this order, as the kernels take them."""
         kind, gaps = _KINDS[self.statistic], bool(np.isnan(self.values.sum()))
-        width = kernels.NARROW if gaps or kind > kernels.F else kernels.WIDE
+        crowded = len(self.summed) > 1 and (gaps or kind > kernels.F)
+        width = kernels.NARROW if crowded else kernels.WIDE
         n_samples, n_tiles = len(self.values), -(-len(features) // width)
         values = kernels.aligned((n_tiles, n_samples, width))
         sizes, centres = kernels.aligned((2, n_tiles, width))
@@ -70,13 +72,29 @@ class Contrasts:
             values[part] = block.reshape(n_samples, -1, width).transpose(1, 0, 2)
         return Tiles(values, sizes, centres, self.summed, len(features), kind, gaps, self.sd_floor)
 
+    def members(self, labellings: Ints) -> Members:
+        """Rows of labels as the kernels take them."""
+        count, samples = labellings.shape
+        rows, masks = np.empty((0, 0), dtype=np.int32), np.empty((0, 0), dtype=np.uint32)
+        sizes = np.zeros((count, self.n_classes + 1), dtype=np.int64)
+        if len(self.summed) == 1:
+            inside = np.zeros((count, -(-samples // kernels.SLAB) * kernels.SLAB), dtype=bool)
+            np.equal(labellings, self.summed[0], out=inside[:, :samples])
+            masks = np.packbits(inside, axis=1, bitorder="little").view("<u4").T.copy()
+            sizes[:, self.summed[0] + 1] = np.bitwise_count(masks).sum(axis=0)
+        else:
+            cells = labellings + np.arange(count)[:, None] * (self.n_classes + 1) + 1
+            sizes.flat = np.bincount(cells.ravel(), minlength=sizes.size)
+            narrow = labellings.astype(np.min_scalar_type(self.n_classes))  # sorted by radix
+            rows = np.argsort(narrow, axis=1, kind="stable").astype(np.int32)
+        return Members(sizes.cumsum(axis=1), rows, masks)
+
     def squares(self) -> Floats:
         """Summed classes (one row for F) × features: statistic², signed; 0 where undefined."""
         tiles = self.tiles(np.arange(self.values.shape[1]))
         n_contrasts = 1 if self.single else len(tiles.classes)
         out = np.empty((len(tiles.values), n_contrasts, tiles.values.shape[2]))
-        labelling = members_of(self.labels[None], self.n_classes)
-        kernels.score(tiles, labelling, kernels.scratch(tiles), out)
+        kernels.score(tiles, self.members(self.labels[None]), kernels.scratch_for(tiles, 1), out)
         return out.transpose(1, 0, 2).reshape(n_contrasts, -1)[:, : tiles.n_features]
 
     def from_squares(self, squares: Floats) -> Floats:
@@ -97,14 +115,6 @@ def marker_scores(
     """
     contrasts = Contrasts(values, labels, n_classes, statistic, sd_floor)
     return contrasts.scores(contrasts.squares())
-
-
-def members_of(labellings: Ints, n_classes: int) -> Members:
-    count = len(labellings)
-    cells = (labellings + np.arange(count)[:, None] * (n_classes + 1) + 1).ravel()
-    sizes = np.bincount(cells, minlength=count * (n_classes + 1)).reshape(count, -1)
-    narrow = labellings.astype(np.min_scalar_type(n_classes))  # sorted by radix
-    return Members(np.argsort(narrow, axis=1, kind="stable").astype(np.int32), sizes.cumsum(axis=1))
 
 
 def paired_design(design: Design) -> tuple[Design, Ints]:

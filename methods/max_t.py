@@ -12,7 +12,7 @@ from panelforge.methods import marker_kernels as kernels
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.design import Design
 from panelforge.methods.marker_kernels import Tally, Targets, Tiles
-from panelforge.methods.marker_statistics import Contrasts, Statistic, members_of
+from panelforge.methods.marker_statistics import Contrasts, Statistic
 from panelforge.methods.permutations import Labellings
 from panelforge.methods.streams import Stream
 
@@ -22,6 +22,7 @@ RANKED_PERMUTATIONS = 1000
 _POOLED_STATISTICS = 30_000_000
 _FEWEST_POOLED = 200
 _SPARE_EVENTS = 1 << 16
+_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -89,24 +90,25 @@ class PermutationTest:
     def count(self, units: range, progress: Callable[[int], None] = lambda done: None) -> Counts:
         """`raw` and `step_down` by rank, `pooled` by bin, and `best` for the ranked units."""
         tiles, targets = self._layout
-        hits, moments = kernels.aligned(targets.bars.shape), kernels.scratch(tiles)
+        # A block's members, or its sums, should stay in the second-level cache.
+        size = int(np.clip((1 << 16) // len(self.contrasts.labels), 64, _BLOCK))
+        size = _BLOCK if len(tiles.classes) == 1 else size
+        hits, scratch = kernels.aligned(targets.bars.shape), kernels.scratch_for(tiles, size)
         pooled = np.zeros(kernels.BINS, dtype=np.int64)
         edges = np.zeros(len(self._bars) + 1, dtype=np.int64)
         ranked = range(units.start, min(units.stop, self.n_ranked))
         best = np.full((len(ranked), len(self._sides), self.ranks), -np.inf)
-        # A block's members should stay in the second-level cache.
-        size = int(np.clip((1 << 16) // len(self.contrasts.labels), 64, 1024))
         room = size * targets.bars[0].size + _SPARE_EVENTS
         places, squares = np.empty((room, 2), dtype=np.int64), np.empty(room)
         for done in range(0, len(units), size):
             progress(done)
             block = units[done : done + size]
-            members = members_of(self._labels(block), self.contrasts.n_classes)
+            members = self.contrasts.members(self._labels(block))
             reach, n_pooled = np.full(len(block), -1.0), self.n_pooled - block.start
             tally = Tally(hits, pooled, n_pooled, best[done : done + size], reach, places, squares)
             tile, starts, ends = 0, [], []
             while tile < len(tiles.values):
-                tile, found = kernels.scan(tiles, members, targets, tally, moments, tile)
+                tile, found = kernels.scan(tiles, members, targets, tally, scratch, tile)
                 offsets = places[:found, 0] * len(edges)
                 starts.append(offsets + places[:found, 1])
                 ends.append(offsets + np.searchsorted(self._bars, squares[:found]))

@@ -80,6 +80,13 @@ def test_statistics_equal_scipys():
     assert marker_scores(values, labels, 3, "f")[0] == pytest.approx(f)
 
 
+@pytest.mark.parametrize("samples", [31, 32, 33, 64, 150])
+def test_every_sample_of_a_tall_study_is_added_once(samples):
+    values, labels = awkward(samples, samples, 40, 0.05), (np.arange(samples) % 3 > 0) * 1
+    expected = plain_scores(values, labels, 2, "welch")
+    assert marker_scores(values, labels, 2, "welch") == pytest.approx(expected, abs=1e-8)
+
+
 @pytest.mark.parametrize("statistic", ["t", "welch", "s2n", "f"])
 def test_a_step_with_no_noise_is_the_strongest_marker_and_ties_with_its_mirror(statistic):
     design = Design.of([0] * 4 + [1] * 4)
