@@ -163,6 +163,12 @@ def _read(
         if options or labels is not None:
             raise InputError(f"Give {next(iter(options), 'the labels')} when the study is read.")
         return data
+    for key in ("label", "group", "batch"):
+        if isinstance(options.get(key), list):
+            raise InputError(
+                f"{key} names a column. Give the labels as a DataFrame with a row per sample, "
+                "and name its columns with label, group and batch."
+            )
     study = study_from(data, labels, ReadOptions.parse(options), needs_labels=needs_labels)
     for remark in study.notes if progress else ():
         note(f"Note: {remark}")

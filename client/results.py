@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection
+from functools import partial
 from html import escape
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,6 +31,12 @@ def _full_name(name: str, known: Collection[str], what: str) -> str:
         hint = suggestion(name, known) if known else "It has none."
         raise InputError(f"This job has no {what} {name!r}. {hint}")
     return found[0]
+
+
+def _as_png(figure: Figure) -> bytes:
+    image = BytesIO()
+    figure.savefig(image, format="png", dpi=110)
+    return image.getvalue()
 
 
 class Results:
@@ -76,7 +84,10 @@ class Results:
         """One of the report's `figures`, to show, restyle or save."""
         from panelforge.report.figures import draw
 
-        return draw(self._stored, _full_name(name, self.figures, "figure"))
+        figure = draw(self._stored, _full_name(name, self.figures, "figure"))
+        # A notebook shows a bare Figure only once pyplot has been used in it.
+        figure._repr_png_ = partial(_as_png, figure)  # type: ignore[attr-defined]
+        return figure
 
     @property
     def models(self) -> list[str]:
@@ -107,6 +118,8 @@ class Results:
         """The report, in a frame that keeps its styles apart from the notebook's."""
         from panelforge.report.page import render_report
 
-        page = escape(render_report(self._stored))
+        # Without a base, the page's links to its own sections would load the notebook again.
+        base = '<base href="about:srcdoc"><title>'
+        page = escape(render_report(self._stored).replace("<title>", base, 1))
         style = "width: 100%; height: 42rem; border: 0; resize: vertical"
         return f'<iframe title="Report" sandbox style="{style}" srcdoc="{page}"></iframe>'

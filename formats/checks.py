@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from panelforge.core.errors import InputError, listing
+from panelforge.core.errors import InputError, listing, suggestion
 from panelforge.formats import limits
 from panelforge.formats.frames import as_text
 from panelforge.formats.matrix import Axis, Matrix, Reading, option
@@ -22,6 +22,18 @@ _SUMMARY = re.compile(
     r"|(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
 )
 _DATE = re.compile(r"\d{1,2}-(Mar|Sep|Oct|Nov|Dec|Feb|Apr)(-\d+)?|\d{4}-\d\d-\d\d")
+
+
+def check_ignored(matrix: Matrix, reading: Reading) -> None:
+    """A misspelt name would leave in what the user meant to take out."""
+    if not reading.options.ignore or "file" in matrix.rows.details:
+        return
+    names = [name for axis in (matrix.rows, matrix.columns) for name in (*axis.ids, *axis.details)]
+    present = set(map(fold, names))
+    for name in reading.options.ignore:
+        if fold(name) not in present:
+            hint = suggestion(name, names)
+            raise InputError(f"{option('ignore')}: {matrix.name} has no {name!r}. {hint}")
 
 
 def separate_measurements(matrix: Matrix, sheet_titles: set[str], reading: Reading) -> None:

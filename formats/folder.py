@@ -103,6 +103,7 @@ def read_folder(path: Path, reading: Reading) -> Matrix:
 
 
 def _name_samples(places: list[Path]) -> Axis:
+    places = [Path(str(place).encode(errors="replace").decode()) for place in places]
     ids = [clean(file_stem(place.name)) for place in places]
     if repeated(ids):
         ids = [clean("_".join([*place.parts[:-1], file_stem(place.name)])) for place in places]
@@ -116,7 +117,7 @@ def _digest(files: list[Path], places: list[str], reading: Reading) -> str:
         member = replace(reading, sources={})
         check_file(file, member)
         lines.append(f"{member.sources[file.name]}  {place}\n")
-    return hashlib.sha256("".join(lines).encode(errors="replace")).hexdigest()
+    return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
 def _read_files(name: str, files: list[Path], rows: Axis, reading: Reading) -> Matrix:

@@ -73,7 +73,9 @@ def study_from(
     several possible label columns give a note instead of an error.
     """
     options = options or ReadOptions()
-    if isinstance(labels, str):
+    if isinstance(labels, str) and len(labels) < 250 and Path(labels).is_file():
+        options, labels = options.replace(samples=Path(labels)), None
+    elif isinstance(labels, str):
         options, labels = options.replace(label=labels), None
     if isinstance(labels, pd.Series) and options.label is None:
         # Named, so that a column that it was taken from does not stay among the features.
@@ -112,6 +114,8 @@ def _read_cohort(
     if isinstance(described, Sheet):
         reading.listed = frozenset(fold(cell) for _, row in described.rows for cell in row) - {""}
     matrix = _read_matrix(data, reading)
+    if training:
+        checks.check_ignored(matrix, reading)
     place = described.name if isinstance(described, Sheet) else matrix.name
     flow = _describe_samples(matrix, described, reading)
 

@@ -12,14 +12,42 @@ if TYPE_CHECKING:
     from panelforge.client.results import Results
     from panelforge.core.errors import InputError, PanelforgeError
     from panelforge.formats.study import Study
+    from panelforge.methods.estimators.classifiers import (
+        DLDA,
+        KNN,
+        MLHD,
+        SVM,
+        ClusterMap,
+        ShrunkenCentroids,
+        WeightedVoting,
+    )
+    from panelforge.methods.estimators.genetic import GeneticSelector
+    from panelforge.methods.estimators.preprocessor import Preprocessor
+    from panelforge.methods.estimators.selectors import (
+        FixedSelector,
+        RFESelector,
+        UnivariateSelector,
+    )
 
 __all__ = [
+    "DLDA",
+    "KNN",
+    "MLHD",
+    "SVM",
+    "ClusterMap",
+    "FixedSelector",
+    "GeneticSelector",
     "InputError",
     "Job",
     "Model",
     "PanelforgeError",
+    "Preprocessor",
+    "RFESelector",
     "Results",
+    "ShrunkenCentroids",
     "Study",
+    "UnivariateSelector",
+    "WeightedVoting",
     "cluster",
     "load_model",
     "markers",
@@ -31,20 +59,26 @@ __all__ = [
 ]
 
 _HOMES = {
-    "InputError": "core.errors",
-    "PanelforgeError": "core.errors",
-    "Model": "client.model",
-    "load_model": "client.model",
-    "Results": "client.results",
-    "Study": "formats.study",
+    "client.api": "Job cluster markers read run search submit validate",
+    "client.model": "Model load_model",
+    "client.results": "Results",
+    "core.errors": "InputError PanelforgeError",
+    "formats.study": "Study",
+    "methods.estimators.classifiers": (
+        "DLDA KNN MLHD SVM ClusterMap ShrunkenCentroids WeightedVoting"
+    ),
+    "methods.estimators.genetic": "GeneticSelector",
+    "methods.estimators.preprocessor": "Preprocessor",
+    "methods.estimators.selectors": "FixedSelector RFESelector UnivariateSelector",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module 'panelforge' has no attribute {name!r}")
-        return getattr(import_module(f"panelforge.{_HOMES.get(name, 'client.api')}"), name)
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(f"panelforge.{module}"), name)
+        raise AttributeError(f"module 'panelforge' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

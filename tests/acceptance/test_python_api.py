@@ -49,7 +49,7 @@ def test_a_model_predicts_a_new_cohort(tmp_path):
     results = panelforge.validate(*cohort(), **options)
     assert list(results["performance"]["size"]) == [5, 10]
     assert "<iframe" in results._repr_html_()
-    assert results.plot(results.figures[0]).axes
+    assert results.plot(results.figures[0])._repr_png_().startswith(b"\x89PNG")
 
     new, truth = cohort(seed=1)
     results.model().save("model.json")

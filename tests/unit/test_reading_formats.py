@@ -201,6 +201,8 @@ def test_anndata(files):
     data.write_h5ad(path := files.folder / "study.h5ad")
     assert_is_the_study(files.read(path, None))
     np.testing.assert_array_equal(files.read(path, None, layer="twice").values, 2 * VALUES)
+    anndata.AnnData(VALUES, obs, var).write_h5ad(path)
+    assert_is_the_study(files.read(path, None))
 
 
 def test_tables_in_memory():

@@ -124,6 +124,7 @@ def test_choosing_samples(files):
     assert "Did you mean 'train'" in files.refusal(samples=sheet, where={"split": "trian"})
     assert "Did you mean 'tumour'" in files.refusal(positive="tumor")
     assert "S01" in files.refusal(samples=sheet_with(patient=["", *"abbccdd"]), group="patient")
+    assert "Did you mean 'G01'" in files.refusal(ignore="G01x")
     assert files.read(ignore=["S01", "G01"]).values.shape == (7, 19)
 
 
