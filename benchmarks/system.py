@@ -86,7 +86,8 @@ def ledger_and_capacity(new_site, quick):
     with store.write() as connection:  # as in the middle of a long job, statistics unrefreshed
         first_half = schema.shards.update().where(schema.shards.c.number < 500_000)
         connection.execute(first_half.values(state="done"))
-    with store.write() as connection:
+    with store.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql("VACUUM shards")  # autovacuum does so each minute of a job
         connection.exec_driver_sql("CHECKPOINT")
     site.variables["PANELFORGE_BROKER"] = ""
     crowded = ledger_rate(site, job, window)
@@ -106,6 +107,7 @@ def ledger_and_capacity(new_site, quick):
     row("Heartbeats of one single-slot worker", f"{beats / 200 * 1e3:.1f} ms each round")
 
     # Store time that one worker takes each second: claim and commit, publishing, heartbeats.
+    # Adding up waits that really overlap makes this a lower bound.
     load = (
         1 / min(rate, crowded) + 1 / published
     ) / SHARD_SECONDS + beats / 200 / HEARTBEAT_SECONDS

@@ -3,7 +3,9 @@
 Command modules import nothing heavy at the top, so that `--help` is quick.
 """
 
+import atexit
 import errno
+import gc
 import os
 import signal
 import sys
@@ -83,6 +85,10 @@ _register("Cluster", services.migrate)
 
 def main() -> None:
     os.environ.update(ONE_THREAD)
+    # The libraries make a million lasting objects, which the collector would scan again and
+    # again while they load, and once more at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # hand shards back, as for Ctrl-C
     try:
         app()

@@ -65,6 +65,8 @@ def status(
     if found.stalled:
         remedy = "worker` starts one" if settings.broker else f"wait {found.id}` runs it here"
         say(f"{found.stalled} `panelforge {remedy}.")
+    elif found.state == "queued":
+        say("It starts when `panelforge scheduler` or `wait` is running and a slot is free.")
     if found.error:
         say(f"Error:     {found.error}")
 

@@ -150,3 +150,8 @@ def _deliver(results: JobResults, out: Path) -> None:
             say(f"  Warning: {sentence}")
     write_files(results, out)
     say(f"\nReport: {out / 'report.html'} (the tables are beside it)")
+    # Where there is a model for each pipeline, only the one that the headline speaks of.
+    for name, summary in results.summaries.items():
+        for model in (f"{name}/model", f"{name}/models/{summary.get('pipeline')}"):
+            if model in results.documents:
+                say(f"Model:  {out / model}.json")

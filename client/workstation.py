@@ -1,5 +1,6 @@
 """`panelforge up`: Redis, a scheduler, a worker and Flower, as children of one process."""
 
+import fcntl
 import os
 import secrets
 import shlex
@@ -66,6 +67,7 @@ def bring_up(settings: Settings, flower_port: int) -> None:
     store = Store(settings.store)
     folder.mkdir(exist_ok=True)
     with ExitStack() as stack:
+        _take_folder(stack, folder)
         services = []
 
         def start(name: str, *command: str) -> None:
@@ -97,6 +99,14 @@ def bring_up(settings: Settings, flower_port: int) -> None:
             time.sleep(1)
             for service in services:
                 service.keep_up()
+
+
+def _take_folder(stack: ExitStack, folder: Path) -> None:
+    try:
+        lock = stack.enter_context((folder / "up.lock").open("w"))
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise InputError("`panelforge up` is already running in this folder.") from None
 
 
 def _find_redis() -> str:

@@ -76,6 +76,7 @@ def test_up_runs_a_job_and_leaves_nothing_behind(site, undisturbed, stop):
     flower_address(up)
     assert site.finish(job) == undisturbed()
     assert listeners(up.pid) == ["127.0.0.1"] * 2
+    assert "already running" in site.call("up", expect=2, PATH=path).stderr
     settings = site.folder / ".panelforge" / "cluster.env"
     assert "PANELFORGE_BROKER=redis://" in settings.read_text()
     assert settings.stat().st_mode & 0o077 == 0

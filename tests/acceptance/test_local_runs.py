@@ -103,13 +103,14 @@ def test_a_shard_that_never_returns_is_given_up_at_its_deadline(site, undisturbe
     assert tables(site.folder / "out") == undisturbed("[drill]\nestimate = 0")
 
 
-def test_exhausted_memory_fails_the_job_and_running_it_again_keeps_finished_work(site):
+def test_exhausted_memory_fails_the_job_and_running_it_again_keeps_finished_work(site, undisturbed):
     site.order("memory-3")
     command = ["run", site.job(), "--workers", 1]
     assert "out of memory" in site.call(*command, expect=1).stderr
     assert len(site.starts(3)) == MOST_ATTEMPTS
     site.lift("memory-3")
     site.call(*command)
+    assert tables(site.folder / "results") == undisturbed()
     assert len(site.starts(0)) == 1
 
 

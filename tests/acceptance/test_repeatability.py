@@ -1,6 +1,5 @@
 """The three workloads give the same bytes however they are run, and the manual's SQL reads them."""
 
-import os
 import re
 
 from sqlalchemy import select
@@ -11,7 +10,6 @@ from tests.cluster import PLUGIN, Site, tables
 from tests.servers import until
 from tests.studies import ROOT, planted
 
-# The drill's shards come last, so holding one keeps the job from ending before it is killed.
 JOB = """
 [markers]
 permutations = 60000
@@ -35,15 +33,11 @@ islands = 2
 runs = 2
 early_stop = false
 outer_folds = 3
-
-[drill]
 """
-SHORT_SHARDS = "import panelforge.tasks.analysis as a; a.SHORTEST_SHARD = a.LONGEST_SHARD = 0.03"
 
 
 def workers_of(site):
-    """Who computed each shard of the real analyses."""
-    query = select(schema.shards.c.worker).where(~schema.shards.c.key.startswith("drill"))
+    query = select(schema.shards.c.worker)
     with Store(site.settings.store).read() as connection:
         return connection.scalars(query).all()
 
@@ -60,13 +54,14 @@ def check_manual(site):
 
 def test_one_worker_two_workers_celery_and_a_killed_run_agree(tmp_path, cluster):
     study = planted(30, 1000, effect=2.0)
-    (tmp_path / "sitecustomize.py").write_text(SHORT_SHARDS)  # so that a small job has many
-    one, two, killed = (Site(tmp_path / name) for name in ("one", "two", "killed"))
 
     def command(site, workers):
-        site.variables["PYTHONPATH"] = f"{PLUGIN}{os.pathsep}{tmp_path}"
+        site.variables["PYTHONPATH"] = str(PLUGIN / "pacing")
+        if workers == 2:
+            site.order("pair")
         return ["run", site.job(JOB, study), "--out", "out", "--workers", workers]
 
+    one, two = Site(tmp_path / "one"), Site(tmp_path / "two")
     one.call(*command(one, 1))
     expected = tables(one.folder / "out")
     assert {"markers/markers.csv", "validate/predictions.csv", "search/panels.csv"} < set(expected)
@@ -75,18 +70,19 @@ def test_one_worker_two_workers_celery_and_a_killed_run_agree(tmp_path, cluster)
     two.call(*command(two, 2))
     assert len(set(workers_of(two))) == 2
 
-    with killed:
-        killed.order("hold-0")
-        run = killed.start(*command(killed, 2))
-        job = until(lambda: re.search(r"Job (\w+):", run.log.read_text()), "the job's id")[1]
-        until(lambda: killed.status(job).shards_done > len(workers_of(one)) / 2, "half the shards")
-        run.kill()
-        killed.lift("hold-0")
+    with Site(tmp_path / "killed") as killed:
+        for step in ("validate.test", "search.folds"):
+            killed.order(f"hold-{step}")
+            run = killed.start(*command(killed, 2))
+            until((killed.orders / f"reached-{step}").exists, step)
+            run.kill()
+            killed.lift(f"hold-{step}")
         assert "resuming" in killed.call(*command(killed, 1)).stderr
 
-    on_cluster = command(cluster, 1)
+    on_cluster = command(cluster, 2)
     cluster.start("worker", "--concurrency", 2)
     cluster.call(*on_cluster)
+    assert len(set(workers_of(cluster))) == 2
 
     for site in (two, killed, cluster):
         assert tables(site.folder / "out") == expected

@@ -277,4 +277,11 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job_id", "digest"),
     )
+    if op.get_bind().dialect.name == "postgresql":
+        # Each claim steps over the index entries of earlier claims until they are vacuumed,
+        # which by default waits until a fifth of the table has changed.
+        op.execute(
+            "ALTER TABLE shards SET (autovacuum_vacuum_scale_factor = 0, "
+            "autovacuum_vacuum_threshold = 5000, vacuum_index_cleanup = true)"
+        )
     op.bulk_insert(sa.table("store_identity", sa.column("id")), [{"id": secrets.token_hex(6)}])
