@@ -198,10 +198,11 @@ def class_moments(
 @kernel
 def stacked_moments(stack: Floats, orders: Ints, bounds: Ints) -> tuple[Floats, Floats]:
     """`class_moments` of each matrix of a stack, under its own split."""
+    median = len(stack) < 0  # a literal False would compile `class_moments` a second time
     shape = (len(stack), bounds.shape[1] - 1, stack.shape[2])
     means, scatters = np.empty(shape), np.empty(shape)
     for i in range(len(stack)):
-        class_moments(stack[i], orders[i], bounds[i], -np.inf, np.bool_(0), means[i], scatters[i])
+        class_moments(stack[i], orders[i], bounds[i], -np.inf, median, means[i], scatters[i])
     return means, scatters
 
 

@@ -88,8 +88,8 @@ class Scaling:
 
     def take(self, positions: Ints) -> "Scaling":
         """The same for some of the kept features."""
-        parts = (self.fill, self.centre, self.spread)
-        return Scaling(self.features[positions], self.floor, *(part[positions] for part in parts))
+        fill, centre, spread = (part[positions] for part in (self.fill, self.centre, self.spread))
+        return Scaling(self.features[positions], self.floor, fill, centre, spread)
 
 
 def transform_samples(raw: Floats, recipe: Recipe) -> Profiles:
@@ -129,24 +129,26 @@ def learn_scaling(
     Only features `among` those marked may stay. `standardize=False` overrules the recipe.
     """
     recipe, train = profiles.recipe, np.array(train, dtype=np.int64)
-    floor, centre, deviation = _summarise(profiles, train)
-    kept = spectra.pick_peaks(centre) if recipe.peaks else np.arange(len(centre))
-    if among is not None:
-        kept = kept[among[kept]]
+    floor, centre, scatter = _summarise(profiles, train)
+    constant = len(scatter) - int(np.count_nonzero(scatter > 0))
+    allowed = np.ones(len(centre), dtype=bool) if among is None else among.copy()
+    if recipe.peaks:
+        allowed &= np.bincount(spectra.pick_peaks(centre), minlength=len(centre)) > 0
     if recipe.min_fold is not None or recipe.min_range is not None:
-        kept = kept[_passes_variation_filter(profiles, train, floor)[kept]]
-    if recipe.top_variance is not None and recipe.top_variance < len(kept):
-        kept = kept[_largest(deviation[kept], recipe.top_variance)]
+        allowed &= _passes_variation_filter(profiles, train, floor)
+    if recipe.top_variance is not None and recipe.top_variance < np.count_nonzero(allowed):
+        allowed = _largest(np.where(allowed, scatter, -1.0), recipe.top_variance)
+    kept = np.flatnonzero(allowed)
     if not len(kept):
         raise InputError("No feature passes the filters in [preprocess]; loosen them.")
-    constant = len(deviation) - int(np.count_nonzero(deviation))
     if len(kept) < len(centre):
-        centre, deviation = centre[kept], deviation[kept]
+        centre, scatter = centre[kept], scatter[kept]
     fill = centre
     if recipe.impute == "median":
         fill = moments.fillings(moments.frozen(profiles.values), train, kept, floor, True)
     if not (standardize and recipe.standardize):
         return Scaling(kept, floor, fill, np.zeros(len(kept)), np.ones(len(kept)), constant)
+    deviation = np.sqrt(scatter / max(len(train) - 1, 1))
     return Scaling(kept, floor, fill, centre, np.where(deviation > 0, deviation, 1.0), constant)
 
 
@@ -166,19 +168,19 @@ def scale_panels(profiles: Profiles, trains: Bools, panels: Ints, *, standardize
 
 
 def _summarise(profiles: Profiles, train: Ints) -> tuple[float, Floats, Floats]:
-    """The floor, and each feature's mean and SD once floored and filled."""
+    """The floor, and each feature's mean and sum of squared deviations once floored and filled."""
     floor = float(profiles.lowest[train].min())
     means, scatters = np.empty((2, 1, profiles.values.shape[1]))
     values, median = moments.frozen(profiles.values), profiles.recipe.impute == "median"
     moments.class_moments(values, train, np.array([0, len(train)]), floor, median, means, scatters)
-    return floor, means[0], np.sqrt(scatters[0] / max(len(train) - 1, 1))
+    return floor, means[0], scatters[0]
 
 
 def _largest(scores: Floats, count: int) -> Bools:
     """Marks the `count` largest; of equals, the first."""
     cut = np.partition(scores, -count)[-count]
     marked: Bools = scores > cut
-    marked[np.flatnonzero(scores == cut)[: count - marked.sum()]] = True
+    marked[np.flatnonzero(scores == cut)[: count - np.count_nonzero(marked)]] = True
     return marked
 
 

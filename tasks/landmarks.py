@@ -30,12 +30,19 @@ def choose_landmarks(values: Floats) -> Ints:
     return np.asarray(columns[spaced.astype(np.int64)])
 
 
+def cuts(values: Floats) -> Floats:
+    """Halfway from each landmark's median to its next value, where rounding moves none across."""
+    medians = np.quantile(values, 0.5, axis=0, method="lower")
+    above = values.min(axis=0, where=values > medians, initial=np.inf)
+    return np.asarray(np.where(np.isfinite(above), (medians + above) / 2, medians))
+
+
 def describe_scale(values: Floats) -> Document:
     """The range of the training samples' means and SDs across some features."""
     levels, spreads = values.mean(axis=1), values.std(axis=1)
     slack = max(np.median(values.std(axis=0)), np.median(spreads) / 2)
     if values.shape[1] < _TELLING_VALUES:
-        slack = 2 * max(slack, np.ptp(levels))
+        slack = max(1.5 * slack, np.ptp(levels) / 2)
     return {
         "level": [float(levels.min()), float(levels.max())],
         "spread": [float(spreads.min()), float(spreads.max())],
@@ -50,6 +57,8 @@ def off_scale(values: Floats, scale: Document) -> Bools:
     off: Bools = (levels < low - slack) | (levels > high + slack)
     if values.shape[1] >= _TELLING_VALUES:
         off |= (spreads < narrow / _SPREAD_FACTOR) | (spreads > wide * _SPREAD_FACTOR)
+    if len(values) >= _TELLING_VALUES and high > low and (values == values[0]).all():
+        off[:] = True  # the floor or the ceiling has flattened the whole cohort
     return off
 
 
@@ -59,15 +68,15 @@ def enough_present(present: Bools) -> bool:
 
 def fingerprint(samples: Sequence[str], panel: Floats, landmarks: Floats) -> Document:
     """Hashes of each sample, and its sketch: for each landmark, is it above the median?"""
-    bits = landmarks > np.median(landmarks, axis=0)
+    bits = landmarks > cuts(landmarks)
     nearest = np.empty(len(bits))
     for start in range(0, len(bits), 500):
         distances = _distances(bits[start : start + 500], bits)
         distances[distances == 0] = len(bits.T) if len(bits) > 1 else 0
         nearest[start : start + 500] = distances.min(axis=1)
     return {
-        "hashes": _hashes(samples, panel),
-        "landmark_hashes": _hashes(samples, landmarks) if landmarks.size else [],
+        "hashes": _own_hashes(samples, panel),
+        "landmark_hashes": _own_hashes(samples, landmarks),
         "sketches": [row.tobytes().hex() for row in np.packbits(bits, axis=1)],
         "radii": [int(far // 4) if far >= _LEAST_SKETCH_DISTANCE else -1 for far in nearest],
     }
@@ -88,6 +97,15 @@ def match_sketches(bits: Bools, present: Bools, known: Document) -> Bools:
 
 def _distances(first: Bools, second: Bools) -> Floats:
     return np.asarray((first.shape[1] - (2.0 * first - 1) @ (2.0 * second - 1).T) / 2)
+
+
+def _own_hashes(samples: Sequence[str], values: Floats) -> list[str]:
+    """Of the samples that can be told: one with only common values, such as the floor, cannot."""
+    telling = np.array([len(np.unique(row)) >= _TELLING_VALUES for row in values])
+    for column in values.T if not telling.all() else ():
+        _, at, counts = np.unique(column, return_inverse=True, return_counts=True)
+        telling |= counts[at] == 1
+    return sorted(np.array(_hashes(samples, values))[telling].tolist())
 
 
 def _hashes(samples: Sequence[str], values: Floats) -> list[str]:

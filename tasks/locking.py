@@ -60,7 +60,7 @@ def lock(
             "samples": dict(sorted(Counter(study.classes[code] for code in labels).items())),
             "panel_scale": landmarks.describe_scale(unscaled),
             "landmarks": [study.features[column] for column in columns],
-            "medians": np.median(marks, axis=0).tolist(),
+            "medians": landmarks.cuts(marks).tolist(),
             "landmark_scale": landmarks.describe_scale(marks) if len(columns) else None,
             **landmarks.fingerprint(samples, unscaled, marks),
         },

@@ -73,7 +73,7 @@ class LockedModel:
         gaps = np.isnan(panel)
         empty = np.flatnonzero(gaps.all(axis=1))
         if len(empty):
-            names = listing(study.samples[row] for row in empty)
+            names = listing(study.samples[row] for row in empty.tolist())
             raise InputError(
                 f"These samples have no value for any of the model's features: {names}"
             )
@@ -100,7 +100,7 @@ class LockedModel:
         remarks = (
             (trained, "were in the training set, and count in no measure"),
             (off, "are not on the training samples' scale, so their calls are unreliable"),
-            (gaps.any(axis=1), "have missing values, which were filled from the training set"),
+            (gaps.sum(axis=1) > 0, "have missing values, which were filled from the training set"),
         )
         if study.labels is None:
             _remark(notes, study, remarks)
@@ -157,12 +157,14 @@ class LockedModel:
     def _compare(self, samples: Sequence[str], panel: Floats, marks: Floats) -> tuple[Bools, Bools]:
         """Which samples are off the training cohort's scale, and which were in it."""
         known = self._training
-        trained = landmarks.match_hashes(samples, panel, known["hashes"])
-        present = ~np.isnan(marks).all(axis=0)
+        present = (~np.isnan(marks)).sum(axis=0) > 0
+        marks = np.where(np.isnan(marks), known["medians"], marks)
+        hashed = (marks, known["landmark_hashes"])
+        if not (present.all() and landmarks.enough_present(present)):
+            hashed = (panel, known["hashes"])
+        trained = landmarks.match_hashes(samples, *hashed)
         if not landmarks.enough_present(present):
             return landmarks.off_scale(panel, known["panel_scale"]), trained
-        marks = np.where(np.isnan(marks), known["medians"], marks)
-        trained |= landmarks.match_hashes(samples, marks, known["landmark_hashes"])
         trained |= landmarks.match_sketches(marks > known["medians"], present, known)
         return landmarks.off_scale(marks, known["landmark_scale"]), trained
 
@@ -181,5 +183,5 @@ class LockedModel:
 def _remark(notes: list[str], study: Study, remarks: Sequence[tuple[Bools, str]]) -> None:
     for marked, remark in remarks:
         if marked.any():
-            names = listing(study.samples[row] for row in np.flatnonzero(marked))
+            names = listing(study.samples[row] for row in np.flatnonzero(marked).tolist())
             notes.append(f"{marked.sum()} of {len(marked)} samples {remark}: {names}.")

@@ -81,6 +81,10 @@ class Classifier(ABC):
     @abstractmethod
     def call(self, x: Floats) -> Calls: ...
 
+    def stored(self) -> Weights:
+        """The weights for a model file, where another form is briefer but slower to make."""
+        return self.weights
+
     def check(self, features: int) -> None:
         """Raise ValueError unless weights read from a file fit so many features.
 

@@ -30,7 +30,7 @@ def _diagonal(means: Floats, scatters: Floats, sizes: Ints) -> Weights:
     # An absent class's mean is the pivot, so any class serves; a constant feature gets no weight.
     origin = means[..., 0, :]
     offsets = means - origin[..., None, :]
-    weights = offsets / variance[..., None, :]
+    weights = offsets * (1 / variance[..., None, :])
     intercepts = -0.5 * np.einsum("...ij,...ij->...i", weights, offsets)
     return {"origin": origin, "weights": weights, "intercepts": intercepts}
 

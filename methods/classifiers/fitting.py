@@ -26,7 +26,9 @@ class _OneClass(Classifier):
 
     def call(self, x: Floats) -> Calls:
         zeros = np.zeros(len(x), dtype=np.int64)
-        return Calls(np.zeros((len(x), 1)), zeros, zeros * 1.0, zeros > 0, np.ones((len(x), 1)))
+        return Calls(
+            np.zeros((len(x), 1)), zeros, np.zeros(len(x)), zeros > 0, np.ones((len(x), 1))
+        )
 
 
 @cache
@@ -77,7 +79,7 @@ class Fitted:
         return {
             "options": {key: getattr(options, key) for key in used},
             "trained_on": self.present.tolist(),
-            "weights": {name: array.tolist() for name, array in self.classifier.weights.items()},
+            "weights": {name: array.tolist() for name, array in self.classifier.stored().items()},
         }
 
     @classmethod

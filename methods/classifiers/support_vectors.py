@@ -16,7 +16,7 @@ def _kernel(options: ClassifierOptions) -> Kernel:
 
 
 class SupportVectors(Classifier):
-    """A linear machine keeps a weight per feature; any other keeps its support vectors."""
+    """A linear machine is stored as a weight per feature, and any other as its support vectors."""
 
     @classmethod
     def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
@@ -31,15 +31,21 @@ class SupportVectors(Classifier):
                 own, own_signs = x.take(panel, axis=1)[members], signs[machine, members][None]
                 fit = fit_machines(kernel.matrix(own, own), own_signs, options.c)
                 coefficients[machine, members], intercepts[machine] = fit[0][0], fit[1][0]
-        learnt: Weights = {"intercepts": intercepts} | (
-            {} if panels is None else {"panels": panels}
-        )
-        if options.kernel == "linear":
-            weights = coefficients @ x
-            own = weights if panels is None else np.take_along_axis(weights, panels, axis=1)
-            return learnt | {"weights": own}
-        support = coefficients.any(axis=0)
-        return learnt | {"coefficients": coefficients[:, support], "vectors": x[support]}
+        learnt: Weights = {"intercepts": intercepts, "coefficients": coefficients, "vectors": x}
+        return learnt if panels is None else learnt | {"panels": panels}
+
+    def stored(self) -> Weights:
+        if "weights" in self.weights:
+            return self.weights
+        kept = dict(self.weights)
+        coefficients, x = kept.pop("coefficients"), kept.pop("vectors")
+        if self.options.kernel != "linear":
+            support = coefficients.any(axis=0)
+            return kept | {"coefficients": coefficients[:, support], "vectors": x[support]}
+        weights = coefficients @ x
+        if "panels" in kept:
+            weights = np.take_along_axis(weights, kept["panels"], axis=1)
+        return kept | {"weights": weights}
 
     def call(self, x: Floats) -> Calls:
         scheme = self.options.scheme

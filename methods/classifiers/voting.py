@@ -38,7 +38,7 @@ class WeightedVoting(Classifier):
 
     def call(self, x: Floats) -> Calls:
         parts = (self.weights[name] for name in ("panels", "weights", "midpoints"))
-        strengths = _vote(np.require(x, requirements="CW"), *parts)
+        strengths = _vote(np.require(x, requirements=["C", "W"]), *parts)
         scores, calls, strength = combine(strengths, self.options.scheme, self.n_classes)
         return Calls(scores, calls, strength, strength >= _SURE_STRENGTH)
 

@@ -27,7 +27,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         x, self.classes_, design = read_labelled(self, X, y, groups)
         settings = self._settings()
         stream = stream_of(settings.pop("random_state", 0))
-        self.fitted_ = fit_classifier(ClassifierOptions.parse(settings), x, design, stream)
+        self.fitted_ = fit_classifier(ClassifierOptions.parse(settings), x.copy(), design, stream)
         return self
 
     def _calls(self, X: ArrayLike) -> Calls:

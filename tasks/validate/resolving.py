@@ -10,7 +10,6 @@ from panelforge.formats.study import Study
 from panelforge.methods import svm
 from panelforge.methods.classifiers import registry
 from panelforge.methods.classifiers.fitting import fit_classifier
-from panelforge.methods.design import Design
 from panelforge.methods.streams import Stream
 from panelforge.tasks.context import Context
 from panelforge.tasks.overview import count_kept
@@ -37,8 +36,8 @@ def resolve(spec: ValidateSpec, context: Context, stream: Stream) -> ValidateSpe
     spec = _resolve_scheme(spec, context)
     spec = spec.replace(pipelines=_resolve_pipelines(spec.pipelines, context))
     seen, splits = splits_of(spec, context, stream)
-    _check_splits(splits, seen.study)
     _check_limits(splits)
+    _check_splits(splits, seen.study)
     if spec.trend is not None:
         cells = _column(seen.study, "trend", spec.trend)
         spec = spec.replace(trend_order=_order(cells, spec.trend_order))
@@ -158,18 +157,20 @@ def _resolve_pipeline(pipeline: PipelineSpec, context: Context, kept: int) -> Pi
     if pipeline.classifier == "knn" and pipeline.k > len(design):
         raise InputError(f"k = {pipeline.k} is more neighbours than there are samples.")
     if pipeline.classifier not in registry.BUILT_IN:
-        _try_out(pipeline, design, max(sizes or (min(kept, 100),)))
+        _try_out(pipeline, context, max(sizes or (min(kept, 100),)))
     own = pipeline.per_classifier
     own = (selector == "rfe" and is_svm) if own is None else own
     return pipeline.replace(selector=selector, sizes=sizes, per_classifier=own)
 
 
-def _try_out(pipeline: PipelineSpec, design: Design, features: int) -> None:
+def _try_out(pipeline: PipelineSpec, context: Context, features: int) -> None:
     """A foreign classifier checks its parameters only when fitted, so fit it on a little noise."""
+    design = context.design
     rows = np.concatenate(
         [np.flatnonzero(design.labels == c)[:50] for c in range(design.n_classes)]
     )
     noise = Stream(0).generator().normal(size=(len(rows), min(features, 100)))
+    noise = noise if context.recipe.standardize else np.abs(noise)
     fit_classifier(pipeline, noise, design.take(rows), Stream(0)).predict(noise[:1])
 
 
@@ -192,7 +193,7 @@ def _check_splits(splits: Splits, study: Study) -> None:
         for _, block, trains in splits.blocks(numbers):
             unfit = ((trains * 1.0 @ members > 0).sum(axis=1) < 2) | trains.all(axis=1)
             if unfit.any():
-                held = [study.samples[row] for row in np.flatnonzero(~trains[unfit.argmax()])]
+                held = np.array(study.samples)[~trains[unfit.argmax()]].tolist()
                 raise InputError(
                     f"Split {block[unfit.argmax()]} cannot both train on two classes and test: it "
                     f"holds out {listing(held) or 'nothing'}. Each class needs samples in more "
@@ -203,8 +204,9 @@ def _check_splits(splits: Splits, study: Study) -> None:
 def _check_limits(splits: Splits) -> None:
     spec, design = splits.spec, splits.design
     panels = sum(len(pipeline.sizes or (0,)) for pipeline in spec.pipelines or ())
-    held_out = sum(len(design) - size for size in splits.train_sizes) * splits.per_stage
-    counts = panels * len(splits.train_sizes) * len(design) * (2 * design.n_classes + 10)
+    stages = spec.train_sizes or (0,)  # the other schemes test a sample about once a round
+    held_out = sum(len(design) - size for size in stages) * (spec.repeats or 1)
+    counts = panels * len(stages) * len(design) * (2 * design.n_classes + 10)
     for amount, limit, what in (
         (panels, MOST_PANELS, "combinations of pipeline and size"),
         (panels * held_out, MOST_PREDICTIONS, "held-out predictions"),

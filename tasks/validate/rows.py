@@ -78,7 +78,7 @@ class Rows:
 
         return [
             Table("validate/predictions", "predictions", frame(self.predictions)),
-            Table("validate/splits", "measures", frame(self.splits)),
+            Table("validate/splits", "splits", frame(self.splits)),
         ]
 
 

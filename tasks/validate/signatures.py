@@ -3,11 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from panelforge.core.shards import Arrays, Output, Table
+from panelforge.core.shards import Arrays, Document, Output, Table
 from panelforge.methods.arrays import Ints
+from panelforge.methods.machines import compact
+from panelforge.methods.marker_statistics import Statistic, marker_scores
+from panelforge.methods.max_t import max_t
 from panelforge.methods.measures import Measure, flatten
+from panelforge.methods.preprocess import learn_scaling
 from panelforge.methods.streams import Stream
 from panelforge.tasks.locking import lock
+from panelforge.tasks.overview import transformed
 from panelforge.tasks.validate.pipelines import Fold
 from panelforge.tasks.validate.setup import Setup
 
@@ -23,12 +28,6 @@ def _final_fold(setup: Setup) -> Fold:
 
 def significance(setup: Setup) -> Arrays:
     """Every feature's t, or F for many classes, and its maxT p; NaN for those filtered out."""
-    from panelforge.methods.machines import compact
-    from panelforge.methods.marker_statistics import Statistic, marker_scores
-    from panelforge.methods.max_t import max_t
-    from panelforge.methods.preprocess import learn_scaling
-    from panelforge.tasks.overview import transformed
-
     context, fold = setup.original, _final_fold(setup)
     design, _ = compact(fold.design)
     features = learn_scaling(context.profiles, fold.train).features
@@ -45,7 +44,7 @@ def lock_pipeline(setup: Setup, number: int, known: Arrays) -> Output:
     """`known` holds what `Findings.choice` and `significance` gave."""
     pipeline, size, fold = setup.pipelines[number], int(known["size"][number]), _final_fold(setup)
     scaling, fitted = fold.fit(pipeline, size)
-    provenance = {
+    provenance: Document = {
         "analysis": "validate",
         "selector": pipeline.spec.selector,
         "size": size,

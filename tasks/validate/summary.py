@@ -115,8 +115,8 @@ def _headline(findings: Findings, summary: Document) -> Iterator[str]:
         )
     if "sensitivity" in plain and "specificity" in plain:
         yield (
-            f"With {summary['positive']} as positive, sensitivity is {plain['sensitivity']:.0%} and "
-            f"specificity {plain['specificity']:.0%}"
+            f"With {summary['positive']} as positive, sensitivity is {plain['sensitivity']:.0%} "
+            f"and specificity {plain['specificity']:.0%}"
             f"{', both uncorrected' if summary['candidates'] > 1 else ''}."
         )
     test = ""
@@ -153,7 +153,7 @@ def _warnings(findings: Findings, summary: Document) -> Iterator[str]:
     if second is not None and setup.context is not setup.original:
         aside = len(setup.original.study.samples) + len(second.samples) - len(study.samples)
         if aside:
-            yield f"{aside} samples of the second cohort are of no training class, and were not tested."
+            yield f"{aside} second-cohort samples of no training class were not tested."
 
 
 def figures(findings: Findings) -> dict[str, Document]:

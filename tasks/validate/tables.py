@@ -152,7 +152,7 @@ def _samples(findings: Findings) -> Iterator[pd.DataFrame]:
         yield pd.DataFrame(
             {
                 **_cell(findings, findings.last, panel),
-                "sample": [study.samples[row] for row in rows],
+                "sample": [study.samples[row] for row in rows.tolist()],
                 "label": names[estimate.design.labels[rows]],
                 "count": tested,
                 "error_rate": 1 - estimate.right[rows] / tested,

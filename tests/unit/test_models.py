@@ -98,6 +98,15 @@ def test_training_samples_are_marked_and_left_out(model):
     assert model.predict(panel).calls["in_training"].all()
 
 
+def test_another_patient_at_the_floor_is_no_training_sample():
+    old, new = raw(), raw(1)
+    floor = np.median(old.values[:, 0])
+    locked = trained(old, {"floor": floor}, features=["g0"])
+    for columns in (slice(None), [0]):
+        assert not locked.predict(part(new, columns=columns)).calls["in_training"].any()
+    assert locked.predict(old).calls["in_training"].all()
+
+
 @pytest.mark.parametrize(
     "damage",
     [
