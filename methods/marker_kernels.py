@@ -8,14 +8,14 @@ cross-multiplying, which spares the division.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.jit import helper, kernel
+from panelforge.methods.marker_layout import Members, Scratch, Tally, Targets, Tiles, aligned
 from panelforge.methods.simd import LANES, larger, load, pointer, splat, store, where_positive
 from panelforge.methods.simd_masks import first_lane, lanes_above, root, where_known
 
@@ -47,67 +47,6 @@ _SD_FLOOR = 0.2
 BIN_OFFSET, BIN_SHIFT = 2.0**-10, 44
 FIRST_BIN = int(np.float64(BIN_OFFSET).view(np.int64)) >> BIN_SHIFT
 BINS = 51 * 256
-
-
-class Tiles(NamedTuple):
-    values: Floats
-    """Tiles × samples × width. NaN is missing; the last tile is padded with zeros."""
-    sizes: Floats
-    """Tiles × width: how many values each feature has."""
-    centres: Floats
-    """Tiles × width: the mean that was taken off, on the scale of `values`."""
-    classes: Ints
-    """The classes to add up. Each is one contrast with the rest, except that F joins them."""
-    n_features: int
-    kind: int
-    gaps: bool
-    floored: bool
-
-
-class Members(NamedTuple):
-    """A block of labellings: `rows` where several classes are added up, else `masks`."""
-
-    starts: Ints
-    """Labellings × (classes + 1): where each class starts among the samples in order of class."""
-    rows: NDArray[np.int32]
-    """Labellings × samples, in order of class."""
-    masks: NDArray[np.uint32]
-    """Slabs × labellings: a bit for each sample of the slab that is in the class."""
-
-
-class Scratch(NamedTuple):
-    space: Floats
-    """Classes × `_SPACE`: one labelling's sums and statistics."""
-    table: Floats
-    """The sum of every subset of each four rows of a slab."""
-    sums: Floats
-    """Moments × labellings × `WIDE`: the one class's sums, squares and counts."""
-
-
-class Targets(NamedTuple):
-    """What the observed labels gave. A hypothesis is one contrast of one feature."""
-
-    bars: Floats
-    """Tiles × contrasts × width: the squared statistic that a permutation must exceed."""
-    ranks: Ints
-    """The same shape: each hypothesis's place among all, from the weakest."""
-    weakest: Ints
-    """Tiles × width: each feature's lowest rank. Features are sorted by it."""
-
-
-class Tally(NamedTuple):
-    hits: Floats
-    """Shaped like `bars`: permutations that exceeded each."""
-    pooled: Ints
-    """The histogram of all squared statistics, under the block's first `n_pooled` labellings."""
-    n_pooled: int
-    best: Floats
-    """The block's first labellings × sides × ranks: the highest signed squares, descending."""
-    reach: Floats
-    """For each labelling, its largest square among hypotheses weaker than all those to come."""
-    event_places: Ints
-    """Rows of (labelling, rank): the few null statistics that can matter to step-down maxT."""
-    event_squares: Floats
 
 
 @step
@@ -415,11 +354,3 @@ def scratch_for(tiles: Tiles, block: int) -> Scratch:
     """What `score` and `scan` work in, for up to `block` labellings."""
     shapes = (len(tiles.classes), _SPACE), (SLAB // 4, 16, WIDE), (3, block, WIDE)
     return Scratch(*map(aligned, shapes))
-
-
-def aligned(shape: tuple[int, ...]) -> Floats:
-    """Zeros that start on a cache line; a vector that straddles two takes twice as long."""
-    size = int(np.prod(shape))
-    padded = np.zeros(size + LANES)
-    start = -padded.ctypes.data // 8 % LANES
-    return padded[start : start + size].reshape(shape)

@@ -9,7 +9,7 @@ import numpy as np
 from panelforge.methods import marker_kernels as kernels
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.design import Design
-from panelforge.methods.marker_kernels import Members, Tiles
+from panelforge.methods.marker_layout import Members, Tiles, aligned
 
 Statistic: TypeAlias = Literal["t", "welch", "s2n", "f", "wilcoxon", "paired"]
 
@@ -52,14 +52,18 @@ class Contrasts:
             return np.arange(self.n_classes)
         return np.array([np.bincount(self.labels, minlength=2).argmin()])
 
+    @cached_property
+    def _gaps(self) -> bool:
+        return bool(np.isnan(self.values.sum()))
+
     def tiles(self, features: Ints) -> Tiles:
         """These features, in this order, as the kernels take them."""
-        kind, gaps = _KINDS[self.statistic], bool(np.isnan(self.values.sum()))
+        kind, gaps = _KINDS[self.statistic], self._gaps
         crowded = len(self.summed) > 1 and (gaps or kind > kernels.F)
         width = kernels.NARROW if crowded else kernels.WIDE
         n_samples, n_tiles = len(self.values), -(-len(features) // width)
-        values = kernels.aligned((n_tiles, n_samples, width))
-        sizes, centres = kernels.aligned((2, n_tiles, width))
+        values = aligned((n_tiles, n_samples, width))
+        sizes, centres = aligned((2, n_tiles, width))
         stride = max(1, _CELLS_AT_ONCE // (n_samples * width))
         for start in range(0, n_tiles, stride):
             part = slice(start, start + stride)
@@ -91,11 +95,16 @@ class Contrasts:
 
     def squares(self) -> Floats:
         """Summed classes (one row for F) × features: statistic², signed; 0 where undefined."""
-        tiles = self.tiles(np.arange(self.values.shape[1]))
-        n_contrasts = 1 if self.single else len(tiles.classes)
-        out = np.empty((len(tiles.values), n_contrasts, tiles.values.shape[2]))
-        kernels.score(tiles, self.members(self.labels[None]), kernels.scratch_for(tiles, 1), out)
-        return out.transpose(1, 0, 2).reshape(n_contrasts, -1)[:, : tiles.n_features]
+        n_samples, n_features = self.values.shape
+        squares = np.empty((1 if self.single else self.n_classes, n_features))
+        observed, stride = self.members(self.labels[None]), _CELLS_AT_ONCE // n_samples + 256
+        for start in range(0, n_features, stride):
+            tiles = self.tiles(np.arange(start, min(start + stride, n_features)))
+            out = np.empty((len(tiles.values), len(squares), tiles.values.shape[2]))
+            kernels.score(tiles, observed, kernels.scratch_for(tiles, 1), out)
+            rows = out.transpose(1, 0, 2).reshape(len(squares), -1)
+            squares[:, start : start + stride] = rows[:, : tiles.n_features]
+        return squares
 
     def from_squares(self, squares: Floats) -> Floats:
         return squares if self.statistic == "f" else np.copysign(np.abs(squares) ** 0.5, squares)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from panelforge.methods import marker_kernels as kernels
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.design import Design
-from panelforge.methods.marker_kernels import Tally, Targets, Tiles
+from panelforge.methods.marker_layout import Tally, Targets, Tiles, aligned
 from panelforge.methods.marker_statistics import Contrasts, Statistic
 from panelforge.methods.permutations import Labellings
 from panelforge.methods.streams import Stream
@@ -83,7 +83,7 @@ class PermutationTest:
         padded = np.full((len(ranks), n_tiles * width), -1)
         padded[:, : len(features)] = ranks[:, features]
         tiled = np.ascontiguousarray(padded.reshape(-1, n_tiles, width).transpose(1, 0, 2))
-        bars = kernels.aligned(tiled.shape)
+        bars = aligned(tiled.shape)
         bars[:] = self._bars[tiled]
         return tiles, Targets(bars, tiled, tiled.min(axis=1))
 
@@ -93,7 +93,7 @@ class PermutationTest:
         # A block's members, or its sums, should stay in the second-level cache.
         size = int(np.clip((1 << 16) // len(self.contrasts.labels), 64, _BLOCK))
         size = _BLOCK if len(tiles.classes) == 1 else size
-        hits, scratch = kernels.aligned(targets.bars.shape), kernels.scratch_for(tiles, size)
+        hits, scratch = aligned(targets.bars.shape), kernels.scratch_for(tiles, size)
         pooled = np.zeros(kernels.BINS, dtype=np.int64)
         edges = np.zeros(len(self._bars) + 1, dtype=np.int64)
         ranked = range(units.start, min(units.stop, self.n_ranked))
@@ -117,6 +117,10 @@ class PermutationTest:
         raw[targets.ranks] = hits  # the padding's rank of −1 lands in the spare last place
         counts = {"raw": raw[:-1], "step_down": edges.cumsum()[:-1], "pooled": pooled}
         return counts | {"best": best}
+
+    def release(self) -> None:
+        """Free the copy of the matrix that `count` works on. Another call would make it again."""
+        vars(self).pop("_layout", None)
 
     def _labels(self, units: range) -> Ints:
         if self.exact:

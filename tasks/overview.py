@@ -13,10 +13,16 @@ def scaling_of_all(context: Context) -> Scaling:
 
 
 def transformed(context: Context, features: Ints) -> Floats:
-    """Samples × these features, transformed but neither imputed nor standardised."""
-    profiles = context.profiles
-    values = np.take(profiles.values, features, axis=1)
-    np.maximum(values, profiles.lowest.min(), out=values)
+    """Samples × these features, transformed but neither imputed nor standardised.
+
+    This may be the study's own matrix: do not write to it.
+    """
+    values, floor = context.profiles.values, context.profiles.lowest.min()
+    everything = np.array_equal(features, np.arange(values.shape[1]))
+    if everything and not np.fmin.reduce(values, axis=None) < floor:
+        return values
+    values = np.take(values, features, axis=1)
+    np.maximum(values, floor, out=values)
     return values
 
 

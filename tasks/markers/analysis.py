@@ -157,6 +157,7 @@ class Markers(Analysis[MarkersSpec]):
         return Output({**summed(counts), "best": np.concatenate([p["best"] for p in inputs])})
 
     def finish(self, inputs: Sequence[Arrays], progress: Progress) -> Output:
+        self._test.release()
         counts = self.merge(inputs, progress).arrays
         findings = Findings(self.context, self._features, self._values, self._test, counts)
         tables = [Table(f"{self.name}/markers", "feature_scores", findings.markers)]
