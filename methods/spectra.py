@@ -5,7 +5,8 @@ import numpy as np
 from panelforge.methods.arrays import Floats, Ints
 
 # SNIP's window, as a share of the grid: wider than a peak, narrower than the baseline's bends.
-_BASELINE_WINDOW = 0.015
+# Model files rely on it: a different one needs a new version of their format.
+_BASELINE_WINDOW = 0.03
 _PEAK_TO_NOISE = 5.0
 
 
@@ -15,7 +16,7 @@ def remove_baseline(spectra: Floats) -> Floats:
 
     half_window = max(2, round(_BASELINE_WINDOW * spectra.shape[1]))
     # Smoothing keeps the baseline in the middle of the noise, not along its lower edge.
-    settings = {"decreasing": True, "smooth_half_window": max(1, half_window // 8)}
+    settings = {"decreasing": True, "smooth_half_window": max(1, half_window // 16)}
     baselines = [snip(row, half_window, **settings)[0] for row in spectra]
     return np.asarray(spectra - np.array(baselines))
 
