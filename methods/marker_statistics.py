@@ -72,7 +72,8 @@ class Contrasts:
             block[:, : len(columns)] = np.take(self.values, columns, axis=1)
             if self.statistic == "wilcoxon":
                 block = _ranks(block)
-            sizes[part].flat, centres[part].flat = _normalize(block, self.statistic != "wilcoxon")
+            found = _normalize(block, self.statistic != "wilcoxon")
+            sizes[part], centres[part] = (each.reshape(-1, width) for each in found)
             values[part] = block.reshape(n_samples, -1, width).transpose(1, 0, 2)
         return Tiles(values, sizes, centres, self.summed, len(features), kind, gaps, self.sd_floor)
 
@@ -88,7 +89,7 @@ class Contrasts:
             sizes[:, self.summed[0] + 1] = np.bitwise_count(masks).sum(axis=0)
         else:
             cells = labellings + np.arange(count)[:, None] * (self.n_classes + 1) + 1
-            sizes.flat = np.bincount(cells.ravel(), minlength=sizes.size)
+            sizes[:] = np.bincount(cells.ravel(), minlength=sizes.size).reshape(sizes.shape)
             narrow = labellings.astype(np.min_scalar_type(self.n_classes))  # sorted by radix
             rows = np.argsort(narrow, axis=1, kind="stable").astype(np.int32)
         return Members(sizes.cumsum(axis=1), rows, masks)

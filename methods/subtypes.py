@@ -81,11 +81,13 @@ def _divide(
     distances = clustering.correlation_distances(points)
     tree = clustering.average_linkage(distances)
     order = np.argsort(np.argsort(clustering.leaf_order(tree))[members.groups], kind="stable")
-    p, n_clusters = _test(points, tests, stream.child("null").generator())
+    p, significant = _test(points, tests, stream.child("null").generator())
     code = int(members.labels[0])
     if p > ALPHA:
         return ClassSubtypes(code, rows[order], np.zeros_like(rows), features, p, np.empty(0))
-    cut = clustering.cuts(tree, n_clusters)[-1]
+    # Finer cuts of true subtypes are significant too, but less distinct.
+    cuts = clustering.cuts(tree, _MOST_CLUSTERS)[significant + 1]
+    cut = max(cuts, key=lambda cut: clustering.silhouettes(distances, cut).mean())
     large = np.bincount(cut) >= SMALLEST_SUBTYPE
     subtypes = np.where(large, large.cumsum() - 1, UNASSIGNED)[cut][members.groups]
     stability = _stability(distances, cut, stream.child("subsample"))[large]
@@ -94,8 +96,8 @@ def _divide(
     return ClassSubtypes(code, rows[order], subtypes[order], features, p, stability, batch)
 
 
-def _test(points: Floats, tests: int, random: np.random.Generator) -> tuple[float, int]:
-    """The adjusted p of the best-separated cut, and its number of clusters.
+def _test(points: Floats, tests: int, random: np.random.Generator) -> tuple[float, Ints]:
+    """The adjusted p of the best-separated cut, and which of the cuts from 2 are significant.
 
     Rotating the samples at random keeps the covariance and the class's mean, and so the choice
     of genes. For Gaussian samples every rotation is as likely as the data, so the test is exact.
@@ -110,10 +112,10 @@ def _test(points: Floats, tests: int, random: np.random.Generator) -> tuple[floa
             frame, triangle = np.linalg.qr(noise - noise.mean(axis=0))
             separations.append(_separations(frame * np.sign(np.diag(triangle)), shape))
         scores = (separations - np.mean(separations, axis=0)) / (np.std(separations, axis=0) + 1e-9)
-        p = float(np.mean(scores.max(axis=1) >= scores[0].max() - 1e-6))
-        if p > 0.25:  # more draws are most unlikely to bring this below the level
+        p = np.mean(scores.max(axis=1, keepdims=True) >= scores[0] - 1e-6, axis=0)
+        if p.min() > 0.25:  # more draws are most unlikely to bring this below the level
             break
-    return min(p * tests, 1.0), int(scores[0].argmax()) + 2
+    return min(float(p.min()) * tests, 1.0), np.flatnonzero(p * tests <= ALPHA)
 
 
 def _separations(frame: Floats, shape: Floats) -> Floats:

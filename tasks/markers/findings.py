@@ -60,7 +60,7 @@ class Findings:
             "note": _named(notes, ["", CONSTANT, TOO_FEW]),
             "column": self.features[place],
         }
-        return pd.DataFrame(frame)
+        return pd.DataFrame(frame, copy=False)
 
     @property
     def _contrast_names(self) -> list[str]:

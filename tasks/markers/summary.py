@@ -93,7 +93,7 @@ def _warnings(findings: Findings, spec: MarkersSpec) -> list[str]:
 
 
 def figures(findings: Findings, spec: MarkersSpec) -> dict[str, Document]:
-    table = findings.located.dropna(subset="statistic")
+    table = findings.located.iloc[: findings.located["statistic"].count()]  # the untested are last
     if not table["statistic"].any():
         return {}
     documents = {"heatmap": _heatmap(findings, table), "null": _null(findings, table)}
@@ -109,7 +109,7 @@ def _heatmap(findings: Findings, table: pd.DataFrame) -> Document:
         return heatmap(context, table["column"].to_numpy()[:_HEATMAP_FEATURES], by_class=True)
     classes = context.design.n_classes
     each = max(1, min(MOST_FEATURES // classes, max(3, _HEATMAP_FEATURES // classes)))
-    rising = table[table["direction"] == "up"].drop_duplicates("column")
+    rising = table.loc[table["direction"] == "up", ["class", "column"]].drop_duplicates("column")
     best = rising.groupby("class", observed=True).head(each).sort_values("class", kind="stable")
     return heatmap(context, (best if len(best) else table)["column"].to_numpy())
 
