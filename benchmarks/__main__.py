@@ -1,4 +1,7 @@
-"""`python -m benchmarks [WORD ...]`: every case in `cases_*.py`, or those whose name has a word."""
+"""`python -m benchmarks [WORD ...]`: each method beside its peer, then reading and the system.
+
+With words, only the methods whose name has one. It exits 1 if a method misses a target.
+"""
 
 import os
 
@@ -7,38 +10,64 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
 
 import argparse  # noqa: E402
 import importlib  # noqa: E402
+import subprocess  # noqa: E402
+import sys  # noqa: E402
+from contextlib import nullcontext  # noqa: E402
 from pathlib import Path  # noqa: E402
 
 import pytest  # noqa: E402
 
-from benchmarks.harness import measure  # noqa: E402
+from benchmarks import harness  # noqa: E402
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("words", nargs="*")
-parser.add_argument("--repeats", type=int, default=1, help="take the best of this many runs")
-arguments = parser.parse_args()
+ROUTES = {
+    "cli": lambda: nullcontext(harness.COMMAND_LINE),
+    "api": lambda: nullcontext(harness.PYTHON_API),
+    "celery": harness.celery_cluster,
+}
 
-print("| Work | Ours, ms | Peer | Peer, ms | Ratio | Target | Peak MB (limit) |")
-print("|---|--:|---|--:|--:|--:|--:|")
-misses = []
-for path in sorted(Path(__file__).parent.glob("cases_*.py")):
-    for case in importlib.import_module(f"benchmarks.{path.stem}").CASES:
-        if arguments.words and not any(word in case.name for word in arguments.words):
-            continue
-        try:
-            row = measure(case, arguments.repeats)
-        except pytest.skip.Exception as reason:
-            print(f"| {case.name} | not run: {reason} |")
-            continue
-        print(
-            "| {work} | {ours_ms:.3g} | {peer} | {peer_ms:,.4g} | {ratio:,.0f}× | {target:,g}× "
-            "| {peak_mb:.0f} ({limit_mb:.0f}) |".format(**row),
-            flush=True,
-        )
-        faults = {
-            "answers differ": not row["agrees"],
-            "too slow": row["ratio"] < row["target"],
-            "too much memory": row["peak_mb"] > row["limit_mb"],
-        }
-        misses += [f"{case.name}: {fault}" for fault, found in faults.items() if found]
-raise SystemExit("\n".join(misses) or 0)
+
+def cases(words):
+    for path in sorted(Path(__file__).parent.glob("cases_*.py")):
+        for case in importlib.import_module(f"benchmarks.{path.stem}").CASES:
+            if not words or any(word in case.name for word in words):
+                yield case
+
+
+def misses(case, repeats, command):
+    try:
+        row = harness.measure(case, repeats, command)
+    except pytest.skip.Exception as reason:
+        print(f"| {case.name} | not run: {reason} |")
+        return []
+    print(
+        "| {work} | {ours_ms:.3g} | {peer} | {peer_ms:,.4g} | {ratio:,.0f}× | {target:,g}× "
+        "| {peak_mb:.0f} ({limit_mb:.0f}) |".format(**row),
+        flush=True,
+    )
+    faults = {
+        "answers differ": not row["agrees"],
+        "too slow": row["ratio"] < row["target"],
+        "too much memory": row["peak_mb"] > row["limit_mb"],
+    }
+    return [f"{case.name}: {fault}" for fault, found in faults.items() if found]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--repeats", type=int, default=1, help="take the best of this many runs")
+    parser.add_argument("--through", choices=ROUTES, default="cli", help="how jobs are run")
+    arguments = parser.parse_args()
+    print("| Work | Ours, ms | Peer | Peer, ms | Ratio | Target | Peak MB (limit) |")
+    print("|---|--:|---|--:|--:|--:|--:|")
+    with ROUTES[arguments.through]() as command:
+        found = [
+            m for case in cases(arguments.words) for m in misses(case, arguments.repeats, command)
+        ]
+    for part in () if arguments.words else ("reading", "system"):
+        print(flush=True)
+        subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], check=True)
+    sys.exit("\n".join(found) or 0)
+
+
+main()

@@ -4,12 +4,12 @@ The figure is the marginal cost of a unit (a candidate, permutation or split): a
 less a small one's, on one core, so that start-up, reading and the report drop out.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,8 @@ import pandas as pd
 import tomli_w
 
 from panelforge.formats.study import Study
+from tests.cluster import Site
+from tests.servers import Postgres, Redis
 
 
 @dataclass(frozen=True)
@@ -66,30 +68,53 @@ def save_study(study: Study, folder: Path) -> dict:
     return files | {role: role for role in roles}
 
 
-def run_job(tables: dict, folder: Path, workers: int = 1) -> Run:
-    """Run a job on a new store, as a user would."""
+# A child's peak memory starts from its parent's, so a small process does the measuring.
+_METER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=sys.stderr)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+COMMAND_LINE = ("-m", "panelforge", "run", "job.toml", "--out", "out", "--workers", "1", "--fresh")
+PYTHON_API = ("-c", "import panelforge; panelforge.run('job.toml', out='out', workers=1)")
+
+
+@contextmanager
+def celery_cluster() -> Iterator[tuple[str, ...]]:
+    """Real Redis and PostgreSQL with one worker. Gives the command that runs a job on them."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Redis() as redis,
+        Postgres(durable=True) as postgres,
+        Site(Path(folder), postgres.new_database(), redis.url) as site,
+    ):
+        site.start("worker", "--concurrency", 1)
+        yield (*COMMAND_LINE, "--store", site.settings.store, "--broker", redis.url)
+        site.close()
+        site.processes.clear()  # their logs are shown only on a failure
+
+
+def run_job(tables: dict, folder: Path, command: Sequence[str] = COMMAND_LINE) -> Run:
+    """Run a job as a user would. Unless the command names a store, it gets a new one."""
     home = Path(tempfile.mkdtemp(dir=folder))
     (home / "job.toml").write_text(tomli_w.dumps(tables))
-    command = ["-m", "panelforge", "run", "job.toml", "--out", "out", "--workers", str(workers)]
-    start = time.perf_counter()
-    with (home / "log").open("w") as log:
-        process = subprocess.Popen([sys.executable, *command], cwd=home, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-    elapsed = time.perf_counter() - start
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise RuntimeError((home / "log").read_text())
-    return Run(elapsed, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), home / "out")
+    meter = [sys.executable, "-S", "-c", _METER, *command]
+    done = subprocess.run(meter, cwd=home, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    elapsed, peak = map(float, done.stdout.split())
+    return Run(elapsed, peak / (1e6 if sys.platform == "darwin" else 1e3), home / "out")
 
 
-def measure(case: Case, repeats: int = 1) -> dict:
+def measure(case: Case, repeats: int = 1, command: Sequence[str] = COMMAND_LINE) -> dict:
     study = case.study()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         data = save_study(study, folder)
 
         def best(units: int, times: int) -> tuple[Run, int]:
-            runs = [run_job({"data": data, **case.job(units)}, folder) for _ in range(times)]
+            tables = {"data": data, **case.job(units)}
+            runs = [run_job(tables, folder, command) for _ in range(times)]
             run = min(runs, key=lambda run: run.seconds)
             return run, case.done(run.out) if case.done else units
 
