@@ -1,6 +1,7 @@
 """Text files as numbered lines, and delimited lines as records."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ Record: TypeAlias = tuple[int, str]
 GAP = "\0"
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_NO_DECIMAL_COMMA = re.compile(r"(?<!\d),|,(?!\d++(?:[eE][+-]?\d+)?(?: |$))")
 _HEAD_LINES, _HEAD_CHARACTERS = 300, 2**20
 
 
@@ -101,7 +103,7 @@ def record_of(number: int, cells: Iterable[str]) -> Record:
 
 def find_separator(lines: list[Line]) -> str:
     """The separator that gives the most lines one width. Tabs and semicolons outrank commas."""
-    texts = ["".join(text[:100_000].split('"')[::2]) for _, text in lines]
+    texts = ["q".join(text[:100_000].split('"')[::2]) for _, text in lines]
     texts = [text for text in texts if not text.startswith("#")] or texts
     agreeing, last = {}, texts[-10:]
     for separator in "\t;,|":
@@ -109,9 +111,12 @@ def find_separator(lines: list[Line]) -> str:
         if sum(separator in text for text in last) * 2 >= len(last) > 0:
             loosely = separator == "\t" or max(map(len, texts)) > 50_000
             agreeing[separator] = counts.total() if loosely else max(counts.values())
+    spaced = sum(" " in text.strip() for text in last) * 2 >= len(last)
+    if spaced and not any(map(_NO_DECIMAL_COMMA.search, texts)):
+        agreeing.pop(",", None)
     if agreeing:
         return max(agreeing, key=agreeing.__getitem__)
-    return " " if sum(" " in text.strip() for text in last) * 2 >= len(last) else "\t"
+    return " " if spaced else "\t"
 
 
 def split_records(name: str, lines: Iterator[Line], separator: str = "") -> Iterator[Record]:

@@ -1,5 +1,6 @@
 """Joining sheets, choosing samples and classes, second cohorts and annotation."""
 
+import csv
 import gzip
 
 import numpy as np
@@ -44,6 +45,7 @@ def test_the_sheet_is_joined_by_id(files):
     [
         SHEET.to_csv(index=False, header=False),
         SHEET.to_csv(),
+        SHEET.to_csv(sep=" ", index_label=False, quoting=csv.QUOTE_ALL),
         SHEET.set_index("sample").to_csv(sep="\t", index_label=False),
         sheet_with(remark=["two\nlines, and a comma", *[""] * 7]),
         SHEET.set_axis(["Tube", "Diagnosis"], axis=1).to_csv(index=False),

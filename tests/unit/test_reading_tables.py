@@ -74,6 +74,7 @@ def test_resaved_files_give_the_same_study(files, how):
 MATRICES = {
     "R write.csv": FRAME.rename_axis("").to_csv(quoting=csv.QUOTE_NONNUMERIC),
     "R write.table": FRAME.to_csv(sep=" ", **R_STYLE),
+    "R write.table with decimal commas": FRAME.to_csv(sep=" ", decimal=",", index_label=False),
     "R write.csv2": FRAME.rename_axis("").to_csv(sep=";", decimal=","),
     "quoted decimal commas": FRAME.to_csv(decimal=","),
     "row counter": FRAME.reset_index().to_csv(),
