@@ -29,7 +29,7 @@ Result = TypeVar("Result")
 
 # Connection faults, deadlocks, shutdowns, too many clients, a session cut for stalling.
 _PASSING_STATES = ("08", "40", "57", "53300", "25P03")
-_REFUSALS = ("password", "does not exist", "pg_hba.conf", "invalid connection option")
+_REFUSALS = ("password", "does not exist", "pg_hba.conf")
 _POSTGRES_CONNECTION = {
     "connect_timeout": "10",
     "keepalives_idle": "15",
@@ -45,6 +45,10 @@ class StoreError(PanelforgeError):
 
 class StoreUnavailableError(StoreError):
     """An outage: the same operation may succeed later."""
+
+
+class WrongStoreError(StoreError, InputError):
+    """The setting names something that is no store, or a login that is refused."""
 
 
 class NoStoreError(InputError):
@@ -115,12 +119,15 @@ class Store:
                 f"The disk that holds the store ({self.name}) is full or over quota. Finished "
                 "work is safe: free some space, then run or resume the job."
             )
-        disconnected = not code and type(error).__name__ != "ProgrammingError" and not self.file
-        # A refused login has no code either, but waiting would not mend it.
-        disconnected &= not any(words in reason for words in _REFUSALS)
-        if disconnected or code.startswith(("SQLITE_BUSY", *_PASSING_STATES)):
+        driver = self.engine.dialect.loaded_dbapi
+        kinds = (driver.OperationalError, driver.InterfaceError)
+        # A lost connection has no code. Nor has a refused login, which waiting would not mend.
+        uncoded = not code and not self.file and isinstance(error, kinds)
+        refused = code == "SQLITE_NOTADB" or (uncoded and any(s in reason for s in _REFUSALS))
+        if (uncoded and not refused) or code.startswith(("SQLITE_BUSY", *_PASSING_STATES)):
             return StoreUnavailableError(f"Cannot reach the store ({self.name}): {reason}")
-        return StoreError(f"The store ({self.name}) reports: {reason}")
+        kind = WrongStoreError if refused else StoreError
+        return kind(f"The store ({self.name}) reports: {reason}")
 
     def _revision(self) -> str | None:
         with self.read() as connection:

@@ -244,6 +244,6 @@ def test_wrong_passwords_are_named_and_not_shown(cluster, redis, postgres):
     broker = redis.url.replace(redis.password, "hunter2")
     assert "password" in cluster.call("scheduler", "--broker", broker, expect=2).stderr
     store = cluster.settings.store.replace(postgres.password, "hunter2")
-    refusal = cluster.call("jobs", "--store", store, expect=1).stderr
+    refusal = cluster.call("jobs", "--store", store, expect=2).stderr
     assert "password authentication failed" in refusal
     assert "hunter2" not in refusal
