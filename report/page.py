@@ -74,7 +74,7 @@ def _render(results: JobResults) -> tuple[str, list[_Picture]]:
         sections=parts,
         pictures=pictures,
         subject=study.subject(results.study),
-        warnings=list(dict.fromkeys([*study.warnings(results.study), *warnings])),
+        warnings=study.warnings(results.study, warnings),
         methods=study.methods(results),
         listings=study.listings(results.study),
         spec=json.dumps(results.spec, indent=2, ensure_ascii=False),

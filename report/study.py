@@ -26,9 +26,14 @@ def _features(study: Document) -> str:
     return counted(study["features"], "m/z point" if study["spectra"] else "feature")
 
 
-def warnings(study: Document) -> list[str]:
+def warnings(study: Document, analyses: list[str]) -> list[str]:
+    """The analyses' warnings, after one of confounding unless they speak of it themselves."""
+    return list(dict.fromkeys(_confounding(study, analyses) + analyses))
+
+
+def _confounding(study: Document, said: list[str]) -> list[str]:
     batches = study["batches"]
-    if not batches or batches["cramers_v"] < _CONFOUNDED:
+    if not batches or batches["cramers_v"] < _CONFOUNDED or any("batch" in line for line in said):
         return []
     majority = max(study["classes"].values()) / study["samples"]
     return [
@@ -59,7 +64,9 @@ def methods(results: JobResults) -> str:
         count = counted(len(study["batches"]["batches"]), "batch", "batches")
         lines.append(f"They were measured in {count}; labels were shuffled only within a batch.")
     lines.append(_per_sample(spec))
-    if learnt := _learnt(spec, study):
+    if learnt := _learnt(
+        spec, study, scaled=bool({"validate", "search", "cluster"} & set(results.spec))
+    ):
         lines.append(f"Preprocessing then {learnt}.")
         if {"validate", "search"} & set(results.spec):
             lines.append("Wherever samples were held out, it was learnt from the others alone.")
@@ -77,7 +84,8 @@ def _per_sample(spec: Document) -> str:
     return f"Values were {series(filter(None, steps)) or 'used on the scale given'}."
 
 
-def _learnt(spec: Document, study: Document) -> str:
+def _learnt(spec: Document, study: Document, *, scaled: bool) -> str:
+    """Marker tests neither impute nor standardise, so alone they are not `scaled`."""
     limits = [
         spec["min_fold"] is not None and f"{spec['min_fold']:,g}-fold",
         spec["min_range"] is not None and f"by {spec['min_range']:,g} units",
@@ -86,16 +94,17 @@ def _learnt(spec: Document, study: Document) -> str:
         spec["peaks"] and "kept the peaks of the mean spectrum",
         any(limits) and f"kept features that varied at least {series(filter(None, limits))}",
         spec["top_variance"] and f"kept the {spec['top_variance']:,} features of highest variance",
-        study["missing_values"]
+        scaled
+        and study["missing_values"]
         and f"filled {counted(study['missing_values'], 'missing value')} with the feature’s "
         f"{spec['impute']} (except in marker tests, which skip them)",
-        spec["standardize"] and "standardised each feature",
+        scaled and spec["standardize"] and "standardised each feature",
     ]
     return series(filter(None, steps))
 
 
 def listings(study: Document) -> list[Listing]:
-    flow = [[step, f"{count:,}"] for step, count in study["flow"]]
+    flow = [[step[:1].upper() + step[1:], f"{count:,}"] for step, count in study["flow"]]
     flow = flow or [["Analysed", f"{study['samples']:,}"]]
     flaws = (
         f"The matrix has {counted(study['missing_values'], 'missing value')} and "

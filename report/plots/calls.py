@@ -38,7 +38,7 @@ def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> Figure
                 if len(classes) <= 3
                 else f"{share * 100:.0f}"
             )
-            colour = "white" if share > 0.6 else INK
+            colour = "white" if share > 0.55 else INK
             axes.text(column, row, text, ha="center", va="center", color=colour, in_layout=False)
     return figure
 

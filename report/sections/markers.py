@@ -51,7 +51,7 @@ def section(results: JobResults) -> Section:
         found.chart(
             "ranks",
             "Rank by rank",
-            "Each class’s k-th best marker against the k-th best under shuffled labels. "
+            "The k-th best marker against the k-th best under shuffled labels. "
             + (
                 "A darker cell beats more of the shuffles."
                 if classes > 1

@@ -81,12 +81,14 @@ class _Validation:
         )
 
     def _open(self, found: Section) -> None:
-        rows = [
-            calls.score(f"{row['pipeline']}, {counted(row['size'], 'feature')}", row)
-            for row in self._ranked[1:_MOST_OPENING_ROWS]
+        alone = len(self._ranked) == 1
+        found.scores = [
+            calls.score(f"{row['pipeline']}, {counted(row['size'], 'feature')}", row, main=alone)
+            for row in self._ranked[:_MOST_OPENING_ROWS]
         ]
-        name = f"{self.summary['pipeline']}, {counted(self.summary['size'], 'feature')}"
-        found.scores = [calls.score(name, self.summary, main=True), *rows]
+        if not alone:
+            best = calls.score("The best, corrected for choosing it", self.summary, main=True)
+            found.scores.insert(0, best)
         found.chance = self.summary["chance"]["majority"]
 
     def _add_curves(self, found: Section) -> None:

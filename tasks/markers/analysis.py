@@ -111,7 +111,7 @@ class Markers(Analysis[MarkersSpec]):
     @property
     def _seconds_each(self) -> float:
         design = self._design
-        added = design.class_sizes.min() if design.n_classes == 2 else len(design)
+        added = len(design) / 4 if design.n_classes == 2 else len(design)
         return float(
             1e-10 * self._kept * (added + 15 * self._contrasts) + 3e-8 * len(design) + 3e-6
         )

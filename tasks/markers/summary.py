@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from panelforge.core.shards import Document
+from panelforge.tasks.confounding import describe_batches
 from panelforge.tasks.heatmap import MOST_FEATURES, evenly, heatmap, rounded
 from panelforge.tasks.markers.findings import CONSTANT, TOO_FEW, Findings
 from panelforge.tasks.markers.spec import MarkersSpec
 
 _TOP = 15
+_CONFOUNDED = 0.3
 _HEATMAP_FEATURES = 50
 _VOLCANO_POINTS = 600
 
@@ -82,6 +84,12 @@ def _warnings(findings: Findings, spec: MarkersSpec) -> list[str]:
         )
     if untested := int((table["note"] == TOO_FEW).sum()):
         warnings.append(f"{untested:,} of {len(table):,} tests had too few values to be made.")
+    batches = describe_batches(context)
+    if batches and batches["cramers_v"] >= _CONFOUNDED:
+        warnings.append(
+            f"Class and batch go together (Cramér’s V {batches['cramers_v']:.2f}). The p-values "
+            "allow for that, but the effects and the ranking may owe something to the batch."
+        )
     if contrasts.statistic == "paired":
         by_group = design.classes_by(design.groups)
         if unpaired := int(by_group[~by_group.all(axis=1)].sum()):
