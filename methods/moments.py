@@ -170,50 +170,56 @@ def _scatter(total: float, squares: float, share: float) -> float:
 
 
 @kernel
-def class_moments(
-    values: Floats,
-    order: Ints,
+def _class_moments(
+    stack: Floats,
+    orders: Ints,
     bounds: Ints,
-    floor: float,
+    floors: Floats,
     median: bool,
+    width: int,
     means: Floats,
     scatters: Floats,
 ) -> None:
-    """Write each class's means and sums of squared deviations (classes × features)."""
-    classes, features = means.shape
-    pivots, seen = np.empty(512), np.empty(len(order))
-    sums, squares = np.empty((classes + 1, 512)), np.empty((classes + 1, 512))
-    for start in range(0, features, 512):
-        pivot = pivots[: min(512, features - start)]
-        _sum_tile(values, order, bounds, start, floor, median, pivot, sums, squares, seen)
-        for code in range(classes):
-            share = 1.0 / max(bounds[code + 1] - bounds[code], 1)
-            mean, scatter = means[code, start:], scatters[code, start:]
-            own, own_squares = sums[code], squares[code]
-            for j in range(len(pivot)):
-                mean[j] = pivot[j] + own[j] * share
-                scatter[j] = _scatter(own[j], own_squares[j], share)
+    splits, classes, features = means.shape
+    pivots, seen = np.empty(width), np.empty(orders.shape[1])
+    sums, squares = np.empty((classes + 1, width)), np.empty((classes + 1, width))
+    for start in range(0, features, width):
+        pivot = pivots[: min(width, features - start)]
+        for i in range(splits):
+            values, edges = stack[i % len(stack)], bounds[i]
+            _sum_tile(
+                values, orders[i], edges, start, floors[i], median, pivot, sums, squares, seen
+            )
+            for code in range(classes):
+                share = 1.0 / max(edges[code + 1] - edges[code], 1)
+                mean, scatter = means[i, code, start:], scatters[i, code, start:]
+                own, own_squares = sums[code], squares[code]
+                for j in range(len(pivot)):
+                    mean[j] = pivot[j] + own[j] * share
+                    scatter[j] = _scatter(own[j], own_squares[j], share)
 
 
-@kernel
-def stacked_moments(stack: Floats, orders: Ints, bounds: Ints) -> tuple[Floats, Floats]:
-    """`class_moments` of each matrix of a stack, under its own split."""
-    median = len(stack) < 0  # a literal False would compile `class_moments` a second time
-    shape = (len(stack), bounds.shape[1] - 1, stack.shape[2])
-    means, scatters = np.empty(shape), np.empty(shape)
-    for i in range(len(stack)):
-        class_moments(stack[i], orders[i], bounds[i], -np.inf, median, means[i], scatters[i])
+def class_moments(
+    values: Floats, orders: Ints, bounds: Ints, floors: Floats | None = None, median: bool = False
+) -> tuple[Floats, Floats]:
+    """Means and sums of squared deviations, each as splits × classes × features.
+
+    `values` is one matrix for all the splits, or a stack with one for each.
+    """
+    stack = frozen(values[None] if values.ndim == 2 else values)
+    floors = np.full(len(orders), -np.inf) if floors is None else floors
+    means, scatters = np.empty((2, len(orders), bounds.shape[1] - 1, stack.shape[2]))
+    width = tile_width(stack.shape[1])
+    _class_moments(stack, orders, bounds, floors, median, width, means, scatters)
     return means, scatters
 
 
 def moments_of(x: Floats, labels: Ints, n_classes: int) -> tuple[Floats, Floats]:
-    """Class means and sums of squared deviations of a matrix with nothing missing."""
-    bounds = np.zeros(n_classes + 1, dtype=np.int64)
-    np.cumsum(np.bincount(labels, minlength=n_classes), out=bounds[1:])
-    means, scatters = np.empty((2, n_classes, x.shape[1]))
-    order = np.argsort(labels, kind="stable")
-    class_moments(frozen(x), order, bounds, -np.inf, False, means, scatters)
-    return means, scatters
+    """The same, as classes × features, for all the rows of one matrix."""
+    bounds = np.zeros((1, n_classes + 1), dtype=np.int64)
+    np.cumsum(np.bincount(labels, minlength=n_classes), out=bounds[0, 1:])
+    means, scatters = class_moments(x, np.argsort(labels, kind="stable")[None], bounds)
+    return means[0], scatters[0]
 
 
 def frozen(values: Floats) -> Floats:
@@ -370,7 +376,7 @@ def _score_contrast(
 
 
 @helper
-def _keep_best(scores: Floats, start: int, best: Floats, columns: Ints) -> None:
+def _keep_best(scores: Floats, start: int, barred: Bools, best: Floats, columns: Ints) -> None:
     """Offer a tile's scores to a heap whose root is the worst kept; ties keep the first."""
     for base in range(0, len(scores), LANES):
         # The scores' buffer is whole vectors long, so a load past their end stays inside it.
@@ -378,7 +384,7 @@ def _keep_best(scores: Floats, start: int, best: Floats, columns: Ints) -> None:
         while lanes:
             j = base + first_lane(lanes)
             lanes &= lanes - 1
-            score = _rounded(scores[j]) if j < len(scores) else -np.inf
+            score = _rounded(scores[j]) if j < len(scores) and not barred[start + j] else -np.inf
             if score > best[0]:
                 _replace_root(best, columns, score, start + j)
 
@@ -412,6 +418,7 @@ def sweep(
     bounds: Ints,
     floors: Floats,
     median: bool,
+    barred: Bools,
     statistic: int,
     contrasts: Ints,
     signed: bool,
@@ -423,7 +430,8 @@ def sweep(
     """The best columns of every split and contrast, unsorted, in one pass over the matrix.
 
     `best` (splits × contrasts × size) starts at minus infinity. Constant features rank last and
-    are counted for each split.
+    are counted for each split. `barred` marks those that are filtered out, in a row for each split
+    or one for all.
     """
     classes, features = bounds.shape[1] - 1, values.shape[1]
     pivots, tile_scores, seen = np.empty(width), np.empty(width), np.empty(orders.shape[1])
@@ -433,7 +441,7 @@ def sweep(
         count = min(width, features - start)
         pivot, scores = pivots[:count], tile_scores[:count]
         for split in range(len(orders)):
-            edges, floor = bounds[split], floors[split]
+            edges, floor, own_barred = bounds[split], floors[split], barred[split % len(barred)]
             _sum_tile(
                 values, orders[split], edges, start, floor, median, pivot, sums, squares, seen
             )
@@ -446,4 +454,4 @@ def sweep(
                     _score_f(sums, squares, edges, scores)
                 else:
                     _score_contrast(sums, squares, edges, contrasts[i], statistic, signed, scores)
-                _keep_best(scores, start, best[split, i], columns[split, i])
+                _keep_best(scores, start, own_barred, best[split, i], columns[split, i])

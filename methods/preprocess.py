@@ -4,6 +4,7 @@
 `learn_scaling` learns the rest from training samples alone.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -16,6 +17,7 @@ from panelforge.methods.scale import Transform
 
 # Stands for the logarithm of a value of zero or less, until a floor replaces it.
 BELOW_ANY_FLOOR = -1100.0
+_SUMMARY_CELLS = 300_000
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,9 @@ class Scaling:
         moments.rescale(moments.frozen(values), rows, self.features, *steps, out)
         return out
 
+    def unstandardized(self) -> "Scaling":
+        return replace(self, centre=np.zeros_like(self.centre), spread=np.ones_like(self.spread))
+
     def take(self, positions: Ints) -> "Scaling":
         """The same for some of the kept features."""
         fill, centre, spread = (part[positions] for part in (self.fill, self.centre, self.spread))
@@ -124,12 +129,39 @@ def _take_log(sample: Floats, transform: Transform) -> float:
 def learn_scaling(
     profiles: Profiles, train: Ints, among: Bools | None = None, *, standardize: bool = True
 ) -> Scaling:
-    """Floor, filters, imputation and standardising, from the `train` rows alone.
+    """Floor, filters, imputation and standardising, from the distinct `train` rows alone.
 
     Only features `among` those marked may stay. `standardize=False` overrules the recipe.
     """
-    recipe, train = profiles.recipe, np.array(train, dtype=np.int64)
-    floor, centre, scatter = _summarise(profiles, train)
+    trains = np.zeros((1, len(profiles.values)), dtype=bool)
+    trains[0, train] = True
+    [scaling] = learn_scalings(profiles, trains, among)
+    return scaling if standardize else scaling.unstandardized()
+
+
+def learn_scalings(
+    profiles: Profiles, trains: Bools, among: Bools | None = None
+) -> Iterator[Scaling]:
+    """`learn_scaling` for each row of training masks. Several share each pass over the matrix."""
+    samples, features = profiles.values.shape
+    step, median = max(_SUMMARY_CELLS // features, 1), profiles.recipe.impute == "median"
+    for some in np.split(trains, range(step, len(trains), step)):
+        floors, split = profiles.floors(some), moments.arrange(np.zeros(samples, int), some, 1)
+        means, scatters = moments.class_moments(profiles.values, *split, floors, median)
+        for train, floor, [centre], [scatter] in zip(some, floors, means, scatters, strict=True):
+            yield _scaling(profiles, np.flatnonzero(train), float(floor), centre, scatter, among)
+
+
+def _scaling(
+    profiles: Profiles,
+    train: Ints,
+    floor: float,
+    centre: Floats,
+    scatter: Floats,
+    among: Bools | None,
+) -> Scaling:
+    """From each feature's mean and sum of squared deviations, once floored and filled."""
+    recipe = profiles.recipe
     constant = len(scatter) - int(np.count_nonzero(scatter > 0))
     allowed = np.ones(len(centre), dtype=bool) if among is None else among.copy()
     if recipe.peaks:
@@ -146,10 +178,9 @@ def learn_scaling(
     fill = centre
     if recipe.impute == "median":
         fill = moments.fillings(moments.frozen(profiles.values), train, kept, floor, True)
-    if not (standardize and recipe.standardize):
-        return Scaling(kept, floor, fill, np.zeros(len(kept)), np.ones(len(kept)), constant)
     deviation = np.sqrt(scatter / max(len(train) - 1, 1))
-    return Scaling(kept, floor, fill, centre, np.where(deviation > 0, deviation, 1.0), constant)
+    scaling = Scaling(kept, floor, fill, centre, np.where(deviation > 0, deviation, 1.0), constant)
+    return scaling if recipe.standardize else scaling.unstandardized()
 
 
 def scale_panels(profiles: Profiles, trains: Bools, panels: Ints, *, standardize: bool) -> Floats:
@@ -165,15 +196,6 @@ def scale_panels(profiles: Profiles, trains: Bools, panels: Ints, *, standardize
         recipe.impute == "median",
         standardize and recipe.standardize,
     )
-
-
-def _summarise(profiles: Profiles, train: Ints) -> tuple[float, Floats, Floats]:
-    """The floor, and each feature's mean and sum of squared deviations once floored and filled."""
-    floor = float(profiles.lowest[train].min())
-    means, scatters = np.empty((2, 1, profiles.values.shape[1]))
-    values, median = moments.frozen(profiles.values), profiles.recipe.impute == "median"
-    moments.class_moments(values, train, np.array([0, len(train)]), floor, median, means, scatters)
-    return floor, means[0], scatters[0]
 
 
 def _largest(scores: Floats, count: int) -> Bools:

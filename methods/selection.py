@@ -58,6 +58,7 @@ def rank_splits(
     floors: Floats,
     size: int,
     median: bool = False,
+    barred: Bools | None = None,
 ) -> tuple[Ints, Ints]:
     """`rank_features` for many splits at once, and each one's count of constant features.
 
@@ -66,11 +67,15 @@ def rank_splits(
     split = (values, design, trains, floors, size)
     if selector == "f" or (selector == "t" and design.n_classes <= 2):
         one = contrasts_of("ova", 2)
-        ranked, constant = _sweep(*split, moments.F, one, signed=False, median=median)
+        ranked, constant = _sweep(
+            *split, moments.F, one, signed=False, median=median, barred=barred
+        )
         return ranked[:, 0], constant
     statistic = moments.S2N if selector == "s2n" else moments.T
     contrasts = np.array([(code, moments.REST) for code in range(design.n_classes)])
-    ranked, constant = _sweep(*split, statistic, contrasts, signed=True, median=median)
+    ranked, constant = _sweep(
+        *split, statistic, contrasts, signed=True, median=median, barred=barred
+    )
     present = trains @ (design.labels[:, None] == np.arange(design.n_classes))
     in_turn = (lists[seen].T.ravel().tolist() for lists, seen in zip(ranked, present, strict=True))
     return np.array([list(dict.fromkeys(turns))[:size] for turns in in_turn]), constant
@@ -91,11 +96,13 @@ def _sweep(
     *,
     signed: bool,
     median: bool = False,
+    barred: Bools | None = None,
 ) -> tuple[Ints, Ints]:
     orders, bounds = moments.arrange(design.labels, trains, design.n_classes)
     best = np.full((len(trains), len(contrasts), size), -np.inf)
     columns, constant = np.zeros(best.shape, dtype=np.int64), np.zeros(len(trains), dtype=np.int64)
-    split = (moments.frozen(values), orders, bounds, floors, median)
+    barred = np.zeros((1, values.shape[1]), dtype=bool) if barred is None else barred
+    split = (moments.frozen(values), orders, bounds, floors, median, barred)
     width = moments.tile_width(len(design))
     moments.sweep(*split, statistic, contrasts, signed, width, best, columns, constant)
     return np.take_along_axis(columns, np.lexsort((columns, -best)), axis=2), constant

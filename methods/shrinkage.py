@@ -77,13 +77,12 @@ def count_errors(x: Floats, design: Design, whole: Centroids, assigned: Ints) ->
     """
     x, step = moments.frozen(x), float(whole.thresholds[1]) or 1.0
     log_priors = np.log(design.class_sizes / len(design))
-    means, scatters = np.empty((2, design.n_classes, x.shape[1]))
     errors = np.zeros(THRESHOLDS, dtype=np.int64)
     for folds in assigned:
         trains = folds != np.arange(folds.max() + 1)[:, None]
         splits = moments.arrange(design.labels, trains, design.n_classes)
         for order, bounds in zip(*splits, strict=True):
-            moments.class_moments(x, order, bounds, -np.inf, False, means, scatters)
+            (means,), (scatters,) = moments.class_moments(x, order[None], bounds[None])
             sizes, held_out = np.diff(bounds), order[bounds[-1] :]
             fold = Centroids.from_moments(means, scatters, sizes, whole.errors)
             scores = _score_path(

@@ -31,13 +31,11 @@ def lock(
     """
     study, recipe, values = context.study, context.recipe, context.profiles.values
     train = np.arange(len(values)) if train is None else train
-    zeros = np.zeros(len(scaling.features))
-    panel = Scaling(scaling.features, scaling.floor, scaling.fill, zeros, zeros + 1)
     training = values if len(train) == len(values) else values[train]
     columns = landmarks.choose_landmarks(training)
     marks = np.maximum(training[:, columns], scaling.floor)
     samples, labels = [study.samples[row] for row in train], context.design.labels[train]
-    unscaled = panel.apply(values, train)
+    unscaled = scaling.unstandardized().apply(values, train)
     return {
         "format": FORMAT,
         "version": VERSION,

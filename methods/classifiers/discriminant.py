@@ -49,7 +49,7 @@ def diagonal_calls(stack: Floats, design: Design, trains: Bools) -> Calls:
     """DLDA's held-out calls for a stack of splits × samples × features, split after split."""
     orders, bounds = moments.arrange(design.labels, trains, design.n_classes)
     sizes = np.diff(bounds, axis=1)
-    fit = _diagonal(*moments.stacked_moments(moments.frozen(stack), orders, bounds), sizes)
+    fit = _diagonal(*moments.class_moments(stack, orders, bounds), sizes)
     offsets = fit["intercepts"] - np.einsum("skj,sj->sk", fit["weights"], fit["origin"])
     scores = stack @ fit["weights"].mT + np.where(sizes > 0, offsets, -np.inf)[:, None, :]
     return Calls.from_log_odds(scores[~trains])

@@ -19,7 +19,7 @@ from panelforge.tasks.validate.setup import Setup
 from panelforge.tasks.validate.spec import ValidateSpec
 from panelforge.tasks.validate.summary import figures, summarise
 
-_SHARD_ROWS = 200_000
+_SHARD_ROWS = 80_000
 _BLOCK_CELLS = 2_000_000
 _BLOCK_SPLITS = 256
 _TIE = 1e-12
@@ -85,7 +85,8 @@ class Validate(Analysis[ValidateSpec]):
         setup, design = self.setup, splits.design
         stacked = [p.sizes[-1] for p in setup.pipelines if p.stacks(self.context.recipe)]
         held = sum(size for _, size in setup.panels) + len(setup.panels) * len(design) * 8
-        widest = max(len(design) * max(stacked, default=1), held)
+        features = len(setup.context.study.features)
+        widest = max(len(design) * max(stacked, default=1), held, features // 8)
         most = min(max(_BLOCK_CELLS // widest, 1), _BLOCK_SPLITS)
         for stage, block, trains in splits.blocks(numbers, most):
             text = f"split {block.start + 1:,} of {len(splits):,}"

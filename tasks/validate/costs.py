@@ -19,7 +19,7 @@ def split_seconds(
 ) -> float:
     """For every pipeline and size on one split of `trained` training samples."""
     kept = min(features, recipe.top_variance or features)
-    seconds = _SUM * trained * features
+    seconds = _SUM * features * (trained + (trained + 40) * recipe.filters)
     if not all(pipeline.stacks(recipe) for pipeline in pipelines):
         seconds += _CALL + 4 * _SUM * len(design) * kept
     for pipeline in pipelines:

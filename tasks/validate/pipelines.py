@@ -13,7 +13,14 @@ from panelforge.methods.classifiers.base import Calls
 from panelforge.methods.classifiers.discriminant import diagonal_calls
 from panelforge.methods.classifiers.fitting import Fitted, fit_classifier
 from panelforge.methods.design import Design
-from panelforge.methods.preprocess import Profiles, Recipe, Scaling, learn_scaling, scale_panels
+from panelforge.methods.preprocess import (
+    Profiles,
+    Recipe,
+    Scaling,
+    learn_scaling,
+    learn_scalings,
+    scale_panels,
+)
 from panelforge.methods.streams import Stream
 from panelforge.tasks.validate.spec import PipelineSpec
 
@@ -49,7 +56,9 @@ class Pipeline:
     def stacks(self, recipe: Recipe) -> bool:
         """Its panels can be found for many splits at once, without scaling the whole matrix."""
         univariate = self.spec.selector in selection.UNIVARIATE and not self.spec.per_classifier
-        return self.fixed is not None or (univariate and not recipe.filters)
+        # Other filters than top_variance may leave fewer features than a panel has.
+        even = not replace(recipe, top_variance=None).filters
+        return self.fixed is not None or (univariate and even)
 
 
 @dataclass(eq=False)
@@ -59,6 +68,7 @@ class Fold:
     profiles: Profiles
     whole: Design
     train: Ints
+    scaling: Scaling
     stream: Stream
     _scaled: dict[bool, tuple[Scaling, Floats]] = field(default_factory=dict)
     _rankings: dict[tuple[object, ...], Ints] = field(default_factory=dict)
@@ -69,7 +79,7 @@ class Fold:
 
     def scaled(self, standardize: bool = True) -> tuple[Scaling, Floats]:
         if standardize not in self._scaled:
-            scaling = learn_scaling(self.profiles, self.train, standardize=standardize)
+            scaling = self.scaling if standardize else self.scaling.unstandardized()
             self._scaled[standardize] = scaling, scaling.apply(self.profiles.values, self.train)
         return self._scaled[standardize]
 
@@ -154,9 +164,17 @@ class Block:
     def _rank(self, selector: str, size: int) -> tuple[Ints, Ints]:
         profiles, trains = self.profiles, self.trains
         median = profiles.recipe.impute == "median"
-        return selection.rank_splits(
-            selector, profiles.values, self.design, trains, profiles.floors(trains), size, median
-        )
+        split = (profiles.values, self.design, trains, profiles.floors(trains))
+        return selection.rank_splits(selector, *split, size, median, self._barred)
+
+    @cached_property
+    def _barred(self) -> Bools | None:
+        if not self.profiles.recipe.filters:
+            return None
+        barred = np.ones((len(self.trains), self.profiles.values.shape[1]), dtype=bool)
+        for row, scaling in zip(barred, learn_scalings(self.profiles, self.trains), strict=True):
+            row[scaling.features] = False
+        return barred
 
     @cached_property
     def _designs(self) -> list[Design]:
@@ -190,8 +208,11 @@ class Block:
         fits = [(pipeline, size) for pipeline in pipelines for size in pipeline.sizes]
         calls: list[list[Calls]] = [[] for _ in fits]
         selected: list[list[Ints]] = [[np.empty(0, dtype=np.int64)] for _ in fits]
-        for split, (train, stream) in enumerate(zip(self.trains, self.streams, strict=True)):
-            fold = Fold(self.profiles, self.design, np.flatnonzero(train), stream)
+        splits = zip(
+            self.trains, learn_scalings(self.profiles, self.trains), self.streams, strict=True
+        )
+        for split, (train, learnt, stream) in enumerate(splits):
+            fold = Fold(self.profiles, self.design, np.flatnonzero(train), learnt, stream)
             for at, (pipeline, size) in enumerate(fits):
                 self.tick()
                 scaling, fitted = fold.fit(pipeline, size)
@@ -199,7 +220,7 @@ class Block:
                 calls[at].append(fitted.predict(held_out))
                 if pipeline.selects or self.profiles.recipe.filters:
                     selected[at].append(scaling.features)
-            constant[split] = fold.scaled(pipelines[0].standardize)[0].constant
+            constant[split] = learnt.constant
         outcomes: dict[Pipeline, list[Outcome]] = {pipeline: [] for pipeline in pipelines}
         for (pipeline, _), parts, panels in zip(fits, calls, selected, strict=True):
             outcomes[pipeline].append(Outcome(Calls.join(parts), np.concatenate(panels)))

@@ -63,6 +63,7 @@ class Rows:
             )
 
     def tables(self) -> list[Table]:
+        """Hands the rows over, keeping none."""
         study = self.setup.context.study
         names = {
             "pipeline": [pipeline.name for pipeline in self.setup.pipelines],
@@ -72,9 +73,9 @@ class Rows:
         }
 
         def frame(columns: Columns) -> pd.DataFrame:
-            whole = {name: np.concatenate(parts) for name, parts in columns.items()}
+            whole = {name: np.concatenate(columns.pop(name)) for name in list(columns)}
             texts = {name: named(whole[name], names[name]) for name in names if name in whole}
-            return pd.DataFrame({**whole, **texts})
+            return pd.DataFrame({**whole, **texts}, copy=False)
 
         return [
             Table("validate/predictions", "predictions", frame(self.predictions)),

@@ -12,7 +12,6 @@ from panelforge.methods.measures import Measure, flatten
 from panelforge.methods.preprocess import learn_scaling
 from panelforge.methods.streams import Stream
 from panelforge.tasks.locking import lock
-from panelforge.tasks.overview import transformed
 from panelforge.tasks.validate.pipelines import Fold
 from panelforge.tasks.validate.setup import Setup
 
@@ -23,15 +22,21 @@ def _final_fold(setup: Setup) -> Fold:
     if setup.spec.refit == "training" and held_out is not None:
         rows = rows[~held_out]
     # A holdout's one fit has this stream too, so that the model is the one that was tested.
-    return Fold(context.profiles, context.design, rows, setup.splits.stream.child("fit", 0))
+    stream = setup.splits.stream.child("fit", 0)
+    return Fold(
+        context.profiles, context.design, rows, learn_scaling(context.profiles, rows), stream
+    )
 
 
 def significance(setup: Setup) -> Arrays:
     """Every feature's t, or F for many classes, and its maxT p; NaN for those filtered out."""
     context, fold = setup.original, _final_fold(setup)
     design, _ = compact(fold.design)
-    features = learn_scaling(context.profiles, fold.train).features
-    values = transformed(context, features)[fold.train]
+    scaling = fold.scaling
+    features, values = scaling.features, context.profiles.values
+    if values.shape != (len(fold.train), len(features)) or np.isfinite(scaling.floor):
+        values = values[np.ix_(fold.train, features)]
+        np.maximum(values, scaling.floor, out=values)
     statistic: Statistic = "t" if design.n_classes == 2 else "f"
     stream, permutations = Stream(context.seed, ("markers",)), setup.spec.signature_permutations
     scores, p = np.full((2, len(context.study.features)), np.nan)

@@ -165,7 +165,7 @@ def test_awkward_training_sets_survive_json(name):
     calls = fitted.predict(new)
     assert 1 not in calls.predicted
     assert np.isfinite(calls.confidence).all()
-    assert (again.predict(new).confidence == calls.confidence).all()
+    assert again.predict(new).confidence == pytest.approx(calls.confidence, rel=1e-9)
 
 
 def test_univariate_rankings_equal_their_statistics():

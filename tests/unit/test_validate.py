@@ -70,7 +70,9 @@ def test_splits_are_stratified():
             assert list(np.bincount(design.labels[train])) == counts
 
 
-@pytest.mark.parametrize("preprocess", [{}, {"top_variance": 200}])
+@pytest.mark.parametrize(
+    "preprocess", [{}, {"top_variance": 60}, {"top_variance": 60, "min_range": 0}]
+)
 def test_monte_carlo_equals_scikit_learn_split_for_split(preprocess):
     study = planted(features=201, effect=0.8)
     study.values[:, -1] = 0.0
@@ -81,9 +83,10 @@ def test_monte_carlo_equals_scikit_learn_split_for_split(preprocess):
     for (size, _), calls in predictions.groupby(["train_size", "split"]):
         test = np.isin(study.samples, calls["sample"])
         assert (~test).sum() == size
-        peer = make_pipeline(SelectKBest(k=5), twins.Dlda()).fit(x[~test, :-1], y[~test])
+        varied = twins.TopVariance(preprocess.get("top_variance", 200))
+        peer = make_pipeline(varied, SelectKBest(k=5), twins.Dlda()).fit(x[~test, :-1], y[~test])
         assert list(peer.predict(x[test, :-1])) == list(calls["predicted"])
-        chosen += [(size, f"g{column}") for column in peer[0].get_support(indices=True)]
+        chosen += [(size, f"g{column}") for column in varied.columns_[peer[1].get_support()]]
     selection = results.table("validate/selection")
     counts = zip(selection["train_size"], selection["feature"], selection["count"], strict=True)
     assert {(size, name): n for size, name, n in counts} == dict(pd.Series(chosen).value_counts())
