@@ -52,7 +52,7 @@ def plain_test(observed, null):
     order = np.argsort(size, kind="stable")
     maxima = np.maximum.accumulate(null[:, order], axis=1)
     adjusted = ((maxima >= bars[order]).sum(axis=0) + 1) / draws
-    at_least = (size >= bars[order, None]).sum(axis=1)
+    at_least = len(size) - np.searchsorted(size[order], bars[order])
     pooled = null.size - np.searchsorted(np.sort(null, axis=None), bars[order])
     results = np.empty((3, size.size))
     results[0] = ((null >= bars).sum(axis=0) + 1) / draws
