@@ -48,7 +48,7 @@ def plain_scores(values, labels, n_classes, statistic, sd_floor=False):
 def plain_test(observed, null):
     """Raw p, step-down maxT and pooled FDR from permutations × contrasts × features."""
     size, null = np.abs(observed).ravel(), np.abs(null).reshape(len(null), -1)
-    bars, draws = size - 1e-9 * (1 + size), len(null) + 1
+    bars, draws = size - 1e-10 * (1 + size), len(null) + 1
     order = np.argsort(size, kind="stable")
     maxima = np.maximum.accumulate(null[:, order], axis=1)
     adjusted = ((maxima >= bars[order]).sum(axis=0) + 1) / draws
