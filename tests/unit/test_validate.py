@@ -24,6 +24,7 @@ from panelforge.methods.measures import Estimate
 from panelforge.methods.streams import Stream
 from panelforge.methods.tally import Tally
 from panelforge.tasks import analysis
+from panelforge.tasks.model import LockedModel
 from panelforge.tasks.validate import analysis as validate_analysis
 from tests import twins
 from tests.studies import compute, make_study, planted, real_study
@@ -348,3 +349,24 @@ def test_a_plug_in_classifier_is_found_by_its_entry_point(tmp_path, monkeypatch)
     results = validate(planted(effect=0.7), repeats=2, pipelines=pipelines)
     registry._plug_ins.cache_clear()
     assert results.table("validate/comparison")["ties"].item() == 10
+
+
+@pytest.mark.parametrize(
+    "table", [{"repeats": 1}, {"scheme": "loo"}, {"train_sizes": [2], "repeats": 2}]
+)
+@pytest.mark.parametrize("kind", ["constant", "gappy", "separated"])
+def test_degenerate_studies_give_finite_results(kind, table):
+    values = np.full((5, 6), 3.0)
+    if kind == "gappy":
+        values += np.random.default_rng(0).normal(size=values.shape)
+        values[:, 1] = values[1:, 2] = values[0, 5:] = np.nan
+    elif kind == "separated":
+        values[::2, :3] = 4.0
+    study = make_study(values, [0, 1, 0, 1, 0])
+    ours = [item for item in EVERY_PIPELINE if item.get("classifier", "dlda") in registry.BUILT_IN]
+    results = compute(study, validate={"pipelines": ours, "permutations": 1, **table})
+    json.dumps(results.documents, allow_nan=False)
+    assert np.isfinite(results.table("validate/predictions")["confidence"]).all()
+    for name in (name for name in results.documents if "/models/" in name):
+        model = LockedModel(json.loads(json.dumps(results.documents[name])))
+        assert len(model.predict(study).calls) == 5
