@@ -9,6 +9,7 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.jit import kernel
+from panelforge.methods.simd import LANES, load, pointer, splat, total
 from panelforge.methods.svm import fit_machines
 
 _SHRINKAGE_BEFORE_REBUILD = 1e-3
@@ -53,12 +54,12 @@ def _eliminate(columns: Floats, gram: Floats, signs: Floats, c: float, smallest:
         if len(signs) == 1:
             importance = _squared_weights(columns, remaining, coefficients[0].copy())
         else:
-            weights = columns[remaining] @ coefficients.T
-            importance = np.einsum("ij,ij->i", weights, weights)
+            importance = _summed_squared_weights(columns, remaining, coefficients.copy())
         dropping = _weakest(importance, max(1, len(remaining) // 10))
         dropped = remaining[dropping]
         ranking[len(remaining) - len(dropped) : len(remaining)] = dropped[::-1]
-        remaining = np.delete(remaining, dropping)
+        importance[dropping] = -1.0
+        remaining = remaining[importance >= 0]
         block = columns[dropped]
         gram -= block.T @ block
         if np.trace(gram) < _SHRINKAGE_BEFORE_REBUILD * built_trace:
@@ -66,7 +67,7 @@ def _eliminate(columns: Floats, gram: Floats, signs: Floats, c: float, smallest:
             gram = block.T @ block
             built_trace = np.trace(gram)
         if len(remaining) <= smallest:
-            remaining = remaining[np.argsort(-np.delete(importance, dropping), kind="stable")]
+            remaining = remaining[np.argsort(-importance[importance >= 0], kind="stable")]
     ranking[: len(remaining)] = remaining
     return ranking
 
@@ -86,3 +87,36 @@ def _squared_weights(columns: Floats, features: Ints, coefficients: Floats) -> F
             weight += column[sample] * coefficients[sample]
         squares[position] = weight * weight
     return squares
+
+
+@kernel
+def _summed_squared_weights(columns: Floats, features: Ints, coefficients: Floats) -> Floats:
+    """Σw² over the machines, which lie across the lanes. Four features share each load."""
+    machines, samples = coefficients.shape
+    squares, block = np.zeros(len(features) + 3), np.empty(samples * LANES)
+    support, last = np.empty(samples, np.int64), len(features) - 1
+    for first in range(0, machines, LANES):
+        used = 0  # samples that support one of these machines
+        for sample in range(samples):
+            supports = False
+            for lane in range(LANES):
+                coefficient = coefficients[first + lane, sample] if first + lane < machines else 0.0
+                block[used * LANES + lane] = coefficient
+                supports |= coefficient != 0
+            support[used] = sample
+            used += supports
+        for at in range(0, len(features), 4):
+            a = pointer(columns, features[at] * samples)
+            b = pointer(columns, features[min(at + 1, last)] * samples)
+            c = pointer(columns, features[min(at + 2, last)] * samples)
+            d = pointer(columns, features[min(at + 3, last)] * samples)
+            wa = wb = wc = wd = splat(0.0)
+            for place in range(used):
+                sample, shares = support[place], load(pointer(block, 0), place * LANES)
+                wa, wb = wa + shares * splat(a[sample]), wb + shares * splat(b[sample])
+                wc, wd = wc + shares * splat(c[sample]), wd + shares * splat(d[sample])
+            squares[at] += total(wa * wa)
+            squares[at + 1] += total(wb * wb)
+            squares[at + 2] += total(wc * wc)
+            squares[at + 3] += total(wd * wd)
+    return squares[: len(features)]

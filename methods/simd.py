@@ -132,6 +132,14 @@ def largest(builder: Any, vector: Any) -> Any:
     return builder.call(function, [vector], fastmath=("nnan", "nsz"))
 
 
+@primitive(types.float64)
+def total(builder: Any, vector: Any) -> Any:
+    kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _DOUBLES])
+    name = f"llvm.vector.reduce.fadd.v{LANES}f64"
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, [ir.DoubleType()(0.0), vector], fastmath=("reassoc", "nsz"))
+
+
 def _define(symbol: Any, instruction: str) -> None:
     type_callable(symbol)(lambda context: lambda a, b: Vector if a == b == Vector else None)
     lower_builtin(symbol, Vector, Vector)(
