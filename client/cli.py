@@ -85,6 +85,7 @@ _register("Cluster", services.migrate)
 
 def main() -> None:
     os.environ.update(ONE_THREAD)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps freed pages
     # The libraries make a million lasting objects, which the collector would scan again and
     # again while they load, and once more at exit.
     gc.set_threshold(100_000)

@@ -25,7 +25,7 @@ from panelforge.storage.schema import RESULT_TABLES, documents, environments, jo
 
 # A row's id is its part's id times this, plus its position. A part is then a range of the
 # primary key, and inserting a row updates no other index.
-_PART_ROWS = 50_000
+_PART_ROWS = 20_000
 _BOOKKEEPING = ("id", "job_id", "result", "extra")
 
 

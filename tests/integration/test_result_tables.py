@@ -74,7 +74,7 @@ def test_extreme_values_round_trip_in_typed_columns_and_in_json(store):
 def test_parts_join_in_plan_order_and_come_in_bounded_pieces(store):
     big = pd.DataFrame({"run": range(120_001), "label": pd.Categorical(["a"] * 120_001)})
     results = through(store, big[:0], big, big[:2])
-    assert max(len(part) for part in results.read_parts("t/it's")) <= 50_000
+    assert max(len(part) for part in results.read_parts("t/it's")) <= 20_000
     assert list(results.table("t/it's").run) == [*range(120_001), 0, 1]
 
 
