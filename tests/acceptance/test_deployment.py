@@ -48,7 +48,7 @@ def test_flower_shows_the_job_the_shard_and_the_progress_of_a_search(cluster, br
 
         def shown(path, *patterns):
             page.goto(address + path, wait_until="networkidle")
-            text = page.inner_text("body")
+            text = page.inner_text("body").replace("\n", "")  # Flower breaks names in two
             assert redis.password not in page.content()
             return all(re.search(pattern, text) for pattern in patterns)
 
