@@ -1,11 +1,13 @@
 """How kernels are compiled.
 
-The disk cache misses edits to a kernel called from another file, so kernels that call each
-other share a file. Each new combination of argument types compiles again: pass int64 and
-float64 arrays in C order.
+Numba's disk cache watches only a kernel's own file. Code that kernels of other files call
+therefore lives in `inlined`, whose checksum is part of every cached kernel's name. Each new
+combination of argument types compiles again: pass int64 and float64 arrays in C order.
 """
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -14,10 +16,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz"}
+_SHARED = [Path(__file__), *sorted(Path(__file__).with_name("inlined").glob("*.py"))]
+_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED))
 
 
 def kernel(function: Function) -> Function:
     """Compile and cache. The GIL is released, or a long call would stop the lease's heartbeat."""
+    function.__qualname__ += f"_{_CHECKSUM:08x}"
     compiler = njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     return cast(Function, compiler(function))
 

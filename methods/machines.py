@@ -7,8 +7,8 @@ import numpy as np
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.options import Multiclass
 from panelforge.methods.design import Design
-from panelforge.methods.moments import REST
 from panelforge.methods.svm import pair_signs, rest_signs
+from panelforge.methods.univariate import REST
 
 
 def compact(design: Design) -> tuple[Design, Ints]:

@@ -2,9 +2,9 @@
 
 A tile of features stays in cache while every permutation of a block adds up its classes' rows,
 in float64 throughout; for two classes, four rows at a time from a table of their partial sums.
- Features are centred and have a sum of squares of 1, so the rest's sums
-follow from the class's. Each squared statistic is kept as a fraction and compared by
-cross-multiplying, which spares the division.
+Features are centred and have a sum of squares of 1, so the rest's sums follow from the class's.
+Each squared statistic is kept as a fraction and compared by cross-multiplying, which spares the
+division.
 """
 
 from collections.abc import Callable
@@ -13,11 +13,22 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.arrays import Floats, Ints, aligned
+from panelforge.methods.inlined.simd import (
+    LANES,
+    first_lane,
+    lanes_above,
+    larger,
+    load,
+    pointer,
+    root,
+    splat,
+    store,
+    where_known,
+    where_positive,
+)
 from panelforge.methods.jit import helper, kernel
-from panelforge.methods.marker_layout import Members, Scratch, Tally, Targets, Tiles, aligned
-from panelforge.methods.simd import LANES, larger, load, pointer, splat, store, where_positive
-from panelforge.methods.simd_masks import first_lane, lanes_above, root, where_known
+from panelforge.methods.marker_layout import Members, Scratch, Tally, Targets, Tiles
 
 # Inlined by LLVM, so that vectors stay in registers and arrays are not counted in and out.
 step: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(

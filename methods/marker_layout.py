@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.simd import LANES
 
 
 class Tiles(NamedTuple):
@@ -68,11 +67,3 @@ class Tally(NamedTuple):
     event_places: Ints
     """Rows of (labelling, rank): the few null statistics that can matter to step-down maxT."""
     event_squares: Floats
-
-
-def aligned(shape: tuple[int, ...]) -> Floats:
-    """Zeros that start on a cache line; a vector that straddles two takes twice as long."""
-    size = int(np.prod(shape))
-    padded = np.zeros(size + LANES)
-    start = -padded.ctypes.data // 8 % LANES
-    return padded[start : start + size].reshape(shape)

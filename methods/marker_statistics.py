@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from panelforge.methods import marker_kernels as kernels
-from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.arrays import Floats, Ints, aligned
 from panelforge.methods.design import Design
-from panelforge.methods.marker_layout import Members, Tiles, aligned
+from panelforge.methods.marker_layout import Members, Tiles
 
 Statistic: TypeAlias = Literal["t", "welch", "s2n", "f", "wilcoxon", "paired"]
 

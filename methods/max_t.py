@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panelforge.methods import marker_kernels as kernels
-from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.arrays import Floats, Ints, aligned
 from panelforge.methods.design import Design
-from panelforge.methods.marker_layout import Tally, Targets, Tiles, aligned
+from panelforge.methods.marker_layout import Tally, Targets, Tiles
 from panelforge.methods.marker_statistics import Contrasts, Statistic
 from panelforge.methods.permutations import Labellings
 from panelforge.methods.streams import Stream

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from panelforge.methods import moments, rfe
+from panelforge.methods import moments, rfe, univariate
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.classifiers.options import Multiclass
 from panelforge.methods.design import Design
@@ -44,7 +44,7 @@ def rank_per_machine(
     design, size = compact(design)[0], min(size, x.shape[1])
     if selector == "rfe":
         return rfe.rank_per_machine(x, signs_of(multiclass, design), c, size)[:, :size]
-    statistic = moments.S2N if selector == "s2n" else moments.T
+    statistic = univariate.S2N if selector == "s2n" else univariate.T
     contrasts = contrasts_of(multiclass, design.n_classes)
     ranked, _ = _sweep(x, design, *_whole(design), size, statistic, contrasts, signed=False)
     return np.asarray(ranked[0])
@@ -68,11 +68,11 @@ def rank_splits(
     if selector == "f" or (selector == "t" and design.n_classes <= 2):
         one = contrasts_of("ova", 2)
         ranked, constant = _sweep(
-            *split, moments.F, one, signed=False, median=median, barred=barred
+            *split, univariate.F, one, signed=False, median=median, barred=barred
         )
         return ranked[:, 0], constant
-    statistic = moments.S2N if selector == "s2n" else moments.T
-    contrasts = np.array([(code, moments.REST) for code in range(design.n_classes)])
+    statistic = univariate.S2N if selector == "s2n" else univariate.T
+    contrasts = np.array([(code, univariate.REST) for code in range(design.n_classes)])
     ranked, constant = _sweep(
         *split, statistic, contrasts, signed=True, median=median, barred=barred
     )
@@ -104,5 +104,5 @@ def _sweep(
     barred = np.zeros((1, values.shape[1]), dtype=bool) if barred is None else barred
     split = (moments.frozen(values), orders, bounds, floors, median, barred)
     width = moments.tile_width(len(design))
-    moments.sweep(*split, statistic, contrasts, signed, width, best, columns, constant)
+    univariate.sweep(*split, statistic, contrasts, signed, width, best, columns, constant)
     return np.take_along_axis(columns, np.lexsort((columns, -best)), axis=2), constant

@@ -7,8 +7,8 @@ import numpy as np
 from panelforge.methods import moments
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.design import Design
+from panelforge.methods.inlined.simd import LANES, load, pointer, splat, store
 from panelforge.methods.jit import kernel
-from panelforge.methods.simd import LANES, load, pointer, splat, store
 from panelforge.methods.splits import kfold
 from panelforge.methods.streams import Stream
 

@@ -7,8 +7,10 @@ from typing import Literal
 import numpy as np
 
 from panelforge.core.errors import InputError
-from panelforge.methods import svm_solver
-from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.arrays import Floats, Ints, aligned
+from panelforge.methods.inlined import active_set
+from panelforge.methods.inlined.simd import pointer
+from panelforge.methods.jit import kernel
 
 # The solver's memory grows with the square of the samples.
 MOST_SAMPLES = 10_000
@@ -64,13 +66,47 @@ def fit_machines(gram: Floats, signs: Floats, c: float) -> tuple[Floats, Floats]
     check_samples(samples)
     largest = int(np.count_nonzero(signs, axis=1).max())
     out = np.zeros((machines, samples + 1))
-    svm_solver.solve(
+    _solve(
         np.ascontiguousarray(gram, dtype=np.float64),
         np.ascontiguousarray(signs, dtype=np.float64),
         float(c),
-        svm_solver.scratch(svm_solver.memory_needed(largest)),
+        aligned((active_set.memory_needed(largest),), zeros=False),
         np.empty(samples, dtype=np.int64),
-        np.zeros(svm_solver.TALLIES, dtype=np.int64),
+        np.zeros(active_set.TALLIES, dtype=np.int64),
         out,
     )
     return out[:, :-1], out[:, -1]
+
+
+@kernel
+def _solve(
+    gram: Floats,
+    signs: Floats,
+    cost: float,
+    memory: Floats,
+    members: Ints,
+    tally: Ints,
+    out: Floats,
+) -> None:
+    """Write each machine's coefficients, then its intercept, into its row of the zeroed `out`.
+
+    A sign of 0 leaves a sample out. The other arrays are scratch space.
+    """
+    machines, samples = signs.shape
+    for machine in range(machines):
+        size, balance = 0, 0.0
+        for sample in range(samples):
+            if signs[machine, sample] != 0:
+                members[size] = sample
+                size += 1
+                balance += signs[machine, sample]
+        if abs(balance) == size:  # one class, or none: it always wins
+            out[machine, samples] = np.sign(balance)
+            continue
+        m = active_set.machine(size, pointer(memory, 0), pointer(tally, 0))
+        for sample in range(size):
+            m.sign[sample] = signs[machine, members[sample]]
+        active_set.fit(m, pointer(gram, 0), samples, pointer(members, 0), cost)
+        for sample in range(size):
+            out[machine, members[sample]] = active_set.weight(m, sample)
+        out[machine, samples] = active_set.intercept(m)

@@ -8,7 +8,8 @@ from panelforge.methods.classifiers.options import ClassifierOptions
 from panelforge.methods.design import Design
 from panelforge.methods.jit import kernel
 from panelforge.methods.machines import combine, contrasts_of, signs_of
-from panelforge.methods.moments import REST, moments_of
+from panelforge.methods.moments import moments_of
+from panelforge.methods.univariate import REST
 
 _SURE_STRENGTH = 0.3
 _SURE_SHARE = 0.8

@@ -7,10 +7,11 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from panelforge.methods import cluster_map, svm_solver
+from panelforge.methods import cluster_map
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.design import Design
 from panelforge.methods.genetic.discriminants import gaussian_calls, neighbour_calls
+from panelforge.methods.genetic.tournament import leave_one_out, tournament
 from panelforge.methods.svm import Kernel
 
 _CELLS_AT_ONCE = 2**17
@@ -59,7 +60,7 @@ class SvmJudge(Judge):
     def __init__(self, x: Floats, design: Design, cost: float, kernel: Kernel) -> None:
         super().__init__(x if kernel.name == "poly" else x - x.mean(axis=0), design)
         self._cost, self._kernel = float(cost), kernel
-        self._tournament = svm_solver.tournament(design)
+        self._tournament = tournament(design)
 
     def _call(self, panels: Ints, allowed: Floats, calls: Ints) -> None:
         grams = _grams(self._columns[panels])
@@ -67,7 +68,7 @@ class SvmJudge(Judge):
             squares = np.diagonal(grams, axis1=1, axis2=2)
             sizes = self._sizes(panels)[:, None, None]
             grams = self._kernel.of_products(grams, squares[:, :, None], squares[:, None], sizes)
-        svm_solver.leave_one_out(self._tournament, grams, self._cost, allowed, calls)
+        leave_one_out(self._tournament, grams, self._cost, allowed, calls)
 
 
 class NeighbourJudge(Judge):

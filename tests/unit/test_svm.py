@@ -9,7 +9,7 @@ from panelforge.methods.svm import Kernel, fit_machines, pair_signs, rest_signs
 
 
 def awkward_problem(seed):
-    """Few features, ties and duplicates make the Gram matrix singular and the optimum degenerate."""
+    """Few features, ties and duplicates: a singular Gram matrix and a degenerate optimum."""
     random = np.random.default_rng(seed)
     samples, features = random.integers(2, 90), random.choice([1, 2, 5, 40, 200])
     signs = np.where(random.random(samples) < random.uniform(0.2, 0.8), 1.0, -1.0)

@@ -1,4 +1,4 @@
-"""An exact soft-margin SVM solver, and leave-one-out on top of it.
+"""An exact soft-margin SVM solver that can leave samples out of a fit.
 
 The dual is: minimise ½βᵀKβ − yᵀβ with Σβ = 0 and 0 ≤ yβ ≤ C. An active-set method moves one
 coefficient at a time while the *free* ones (those between their bounds) keep their samples on
@@ -11,12 +11,7 @@ product per pivot. Leaving a sample out appends a few pivots, and undoing that d
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from panelforge.methods.arrays import Bools, Floats, Ints
-from panelforge.methods.design import Design
-from panelforge.methods.jit import helper, kernel
-from panelforge.methods.simd import (
+from panelforge.methods.inlined.simd import (
     LANES,
     larger,
     largest,
@@ -29,15 +24,15 @@ from panelforge.methods.simd import (
     tagged,
     where_positive,
 )
+from panelforge.methods.jit import helper, kernel
 
 _TOLERANCE = 1e-7  # on a decision value
 _NO_CURVATURE = 1e-11  # the Gram matrix is scaled to a mean diagonal of 1
 _FAR = 1e200
 _STATE_ROWS = 4
 # Slots of Machine.tally. Pivots FIRST..LAST are in force; those below KEPT must survive.
-_FIRST, _LAST, _KEPT, _FREE, _SAVED_FREE, _HELD_OUT = range(6)
-TALLIES = 6
-_UNFITTED, _NOBODY = -2, -1
+_FIRST, _LAST, _KEPT, _FREE, _SAVED_FREE = range(5)
+TALLIES = 5
 # Slots of Machine.scalars.
 _COST, _SCALE, _CENTRING = range(3)
 
@@ -82,7 +77,7 @@ def memory_needed(size: int) -> int:
 
 
 @helper
-def _machine(size: int, start: Any, tally: Any) -> Machine:
+def machine(size: int, start: Any, tally: Any) -> Machine:
     width = _width(size)
     inverses = pointer(start, (12 + size) * width)
     return Machine(
@@ -293,7 +288,7 @@ def _tidy(m: Machine, spare_pivots: int) -> None:
 
 
 @helper
-def _optimise(m: Machine) -> None:
+def optimise(m: Machine) -> None:
     """Move the worst violator until none is left. The cap only guards against rounding."""
     for _ in range(100 * m.size + 1000):
         worst = splat(0.0)
@@ -330,7 +325,7 @@ def _centring(m: Machine) -> float:
 
 
 @helper
-def _fit(m: Machine, gram: Any, stride: int, members: Any, cost: float) -> None:
+def fit(m: Machine, gram: Any, stride: int, members: Any, cost: float) -> None:
     """Fit on the `members` rows of `gram`, whose signs are already in `m.sign`."""
     trace = 0.0
     for sample in range(m.size):
@@ -361,12 +356,12 @@ def _fit(m: Machine, gram: Any, stride: int, members: Any, cost: float) -> None:
         store(m.high, at, splat(_FAR))
     m.tally[_KEPT] = m.tally[_FREE] = 0
     _anchor(m, 0, 0.0)
-    _optimise(m)
+    optimise(m)
 
 
 @helper
-def _leave_out(m: Machine, sample: int) -> None:
-    """Take a coefficient to zero for good; `_optimise` then finishes the refit."""
+def leave_out(m: Machine, sample: int) -> None:
+    """Take a coefficient to zero for good; `optimise` then finishes the refit."""
     coefficient = _coefficient(m, sample)
     _tidy(m, m.tally[_FREE] + 8)
     if not _is_free(m, sample):
@@ -388,181 +383,32 @@ def _leave_out(m: Machine, sample: int) -> None:
     _move(m, sample, coefficient, 0.0, 0.0)
 
 
-@kernel
-def solve(
-    gram: Floats,
-    signs: Floats,
-    cost: float,
-    memory: Floats,
-    members: Ints,
-    tally: Ints,
-    out: Floats,
-) -> None:
-    """Write each machine's coefficients, then its intercept, into its row of the zeroed `out`.
-
-    A sign of 0 leaves a sample out. The other arrays are scratch space.
-    """
-    machines, samples = signs.shape
-    for machine in range(machines):
-        size, balance = 0, 0.0
-        for sample in range(samples):
-            if signs[machine, sample] != 0:
-                members[size] = sample
-                size += 1
-                balance += signs[machine, sample]
-        if abs(balance) == size:  # one class, or none: it always wins
-            out[machine, samples] = np.sign(balance)
-            continue
-        m = _machine(size, pointer(memory, 0), pointer(tally, 0))
-        for sample in range(size):
-            m.sign[sample] = signs[machine, members[sample]]
-        _fit(m, pointer(gram, 0), samples, pointer(members, 0), cost)
-        for sample in range(size):
-            out[machine, members[sample]] = _coefficient(m, sample) * m.scalars[_SCALE]
-        out[machine, samples] = m.value[size] + m.scalars[_CENTRING]
-
-
-class Tournament(NamedTuple):
-    """The all-pairs machines of one set of samples, as flat arrays."""
-
-    n_classes: int
-    labels: Ints
-    groups: Ints
-    mates: Ints
-    """Group g's samples are `mates[mate_starts[g] : mate_starts[g + 1]]`."""
-    mate_starts: Ints
-    absent: Bools
-    """Groups × classes: the class has no sample outside the group."""
-    machine_of: Ints
-    """Classes × classes."""
-    members: Ints
-    member_starts: Ints
-    position: Ints
-    """Samples × classes: the sample's place in its class's machine against that class."""
-    memory: Floats
-    memory_starts: Ints
-    tallies: Ints
-    votes: Ints
-    order: Ints
-    """Samples, those most recently wrong first, so that a poor panel is found out early."""
+@helper
+def save(m: Machine) -> None:
+    _tidy(m, 5)
+    _copy(m.saved, m.value, _STATE_ROWS * m.width)
+    m.tally[_KEPT], m.tally[_SAVED_FREE] = m.tally[_LAST], m.tally[_FREE]
 
 
 @helper
-def _held_out_decision(t: Tournament, gram: Any, cost: float, sample: int, a: int, b: int) -> float:
-    """The decision on `sample` of machine a < b, fitted without the sample's group."""
-    number, group, samples = t.machine_of[a, b], t.groups[sample], len(t.labels)
-    members = pointer(t.members, t.member_starts[number])
-    size = t.member_starts[number + 1] - t.member_starts[number]
-    m = _machine(
-        size, pointer(t.memory, t.memory_starts[number]), pointer(t.tallies, number * TALLIES)
-    )
-    if m.tally[_HELD_OUT] == _UNFITTED:
-        for place in range(size):
-            m.sign[place] = 1.0 if t.labels[members[place]] == a else -1.0
-        _fit(m, gram, samples, members, cost)
-        _tidy(m, 5)
-        _copy(m.saved, m.value, _STATE_ROWS * m.width)
-        m.tally[_KEPT], m.tally[_SAVED_FREE] = m.tally[_LAST], m.tally[_FREE]
-        m.tally[_HELD_OUT] = _NOBODY
-    if m.tally[_HELD_OUT] != group:
-        if m.tally[_HELD_OUT] != _NOBODY:
-            _copy(m.value, m.saved, _STATE_ROWS * m.width)
-            m.tally[_FIRST], m.tally[_LAST] = 0, m.tally[_KEPT]
-            m.tally[_FREE] = m.tally[_SAVED_FREE]
-        for index in range(t.mate_starts[group], t.mate_starts[group + 1]):
-            mate = t.mates[index]
-            if t.labels[mate] == a or t.labels[mate] == b:
-                _leave_out(m, t.position[mate, a + b - t.labels[mate]])
-        _optimise(m)
-        m.tally[_HELD_OUT] = group
-    if t.labels[sample] == a or t.labels[sample] == b:
-        place = t.position[sample, a + b - t.labels[sample]]
-        return float(m.sign[place] - m.value[place] + m.scalars[_CENTRING])
-    total = 0.0
-    for place in range(size):
-        total += _coefficient(m, place) * gram[sample * samples + members[place]]
-    return float(total * m.scalars[_SCALE] + m.value[size] + m.scalars[_CENTRING])
+def restore(m: Machine) -> None:
+    """Take back every sample that was left out since `save`."""
+    _copy(m.value, m.saved, _STATE_ROWS * m.width)
+    m.tally[_FIRST], m.tally[_LAST] = 0, m.tally[_KEPT]
+    m.tally[_FREE] = m.tally[_SAVED_FREE]
 
 
 @helper
-def _held_out_call(t: Tournament, gram: Any, cost: float, sample: int) -> int:
-    """The class that wins the vote; of equals, the first."""
-    own, group = t.labels[sample], t.groups[sample]
-    rivals = -1
-    for code in range(t.n_classes):
-        t.votes[code] = -1 if t.absent[group, code] else 0
-        rivals += t.votes[code] + 1
-    for own_duels in (True, False):
-        for a in range(t.n_classes):
-            for b in range(a + 1, t.n_classes):
-                if (a == own or b == own) == own_duels and t.votes[a] >= 0 and t.votes[b] >= 0:
-                    decision = _held_out_decision(t, gram, cost, sample, a, b)
-                    t.votes[a if decision > 0 else b] += 1
-        if t.votes[own] == rivals:  # unbeaten, so the other duels cannot matter
-            return int(own)
-    winner = 0
-    for code in range(t.n_classes):
-        if t.votes[code] > t.votes[winner]:
-            winner = code
-    return winner
+def weight(m: Machine, sample: int) -> float:
+    """A sample's coefficient, on the scale of the Gram matrix that was given."""
+    return float(_coefficient(m, sample) * m.scalars[_SCALE])
 
 
-@kernel
-def leave_one_out(t: Tournament, grams: Floats, cost: float, allowed: Floats, calls: Ints) -> None:
-    """For each Gram matrix, each sample's call with its group left out.
-
-    A matrix is abandoned once it has more errors than `allowed`; the rest of its row is then
-    left as it was.
-    """
-    for child in range(len(grams)):
-        for number in range(len(t.member_starts) - 1):
-            t.tallies[number * TALLIES + _HELD_OUT] = _UNFITTED
-        gram, errors = pointer(grams, child * len(t.labels) ** 2), 0
-        for rank in range(len(t.order)):
-            if errors > allowed[child]:
-                break
-            sample = t.order[rank]
-            calls[child, sample] = _held_out_call(t, gram, cost, sample)
-            if calls[child, sample] != t.labels[sample]:
-                errors += 1
-                for earlier in range(rank, 0, -1):
-                    t.order[earlier] = t.order[earlier - 1]
-                t.order[0] = sample
+@helper
+def intercept(m: Machine) -> float:
+    return float(m.value[m.size] + m.scalars[_CENTRING])
 
 
-def tournament(design: Design) -> Tournament:
-    labels, classes = design.labels, design.n_classes
-    first, second = np.triu_indices(classes, 1)
-    machine_of = np.zeros((classes, classes), dtype=np.int64)
-    machine_of[first, second] = np.arange(len(first))
-    position = np.zeros((len(labels), classes), dtype=np.int64)
-    members = []
-    for a, b in zip(first, second, strict=True):
-        rows = np.flatnonzero((labels == a) | (labels == b))
-        position[rows, a + b - labels[rows]] = np.arange(len(rows))
-        members.append(rows)
-    memory_starts = np.cumsum([0] + [memory_needed(len(rows)) for rows in members])
-    mates, mate_starts = design.mates
-    return Tournament(
-        classes,
-        labels,
-        design.groups,
-        mates,
-        mate_starts,
-        design.classes_by(design.groups) == design.class_sizes,
-        machine_of,
-        np.concatenate(members),
-        np.cumsum([0] + [len(rows) for rows in members]),
-        position,
-        scratch(memory_starts[-1]),
-        memory_starts,
-        np.zeros(len(members) * TALLIES, dtype=np.int64),
-        np.zeros(classes, dtype=np.int64),
-        mates.copy(),
-    )
-
-
-def scratch(length: int) -> Floats:
-    """Memory that starts on a cache line, as every row in it then does."""
-    memory = np.empty(length + LANES)
-    return memory[-memory.ctypes.data // 8 % LANES :]
+@helper
+def left_out_decision(m: Machine, sample: int) -> float:
+    return float(m.sign[sample] - m.value[sample] + m.scalars[_CENTRING])

@@ -2,8 +2,7 @@
 
 A loop over 15 numbers is too short for the compiler's own vectoriser, which spends longer on
 its checks and remainders than on the sums. LLVM maps `Vector` onto whatever registers the
-processor has. Nothing here checks bounds, and it can be called from kernels only. After
-editing this file, delete numba's cache: it does not see the change.
+processor has. Nothing here checks bounds, and it can be called from kernels only.
 """
 
 import operator
@@ -31,7 +30,7 @@ Vector = _VectorType()
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
 
 
-def primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
+def _primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
     """Make `emit(builder, *arguments)` callable from kernels, as `name(*arguments)`."""
 
     def register(emit: Callable[..., Any]) -> Any:
@@ -75,40 +74,40 @@ def _positions(builder: Any, offset: Any) -> Any:
     return builder.add(_repeat(builder, offset), _WORDS(list(range(LANES))))
 
 
-@primitive(Vector)
+@_primitive(Vector)
 def load(builder: Any, start: Any, offset: Any) -> Any:
     return builder.load(_vector_at(builder, start, offset), align=8)
 
 
-@primitive(types.none)
+@_primitive(types.none)
 def store(builder: Any, start: Any, offset: Any, vector: Any) -> None:
     builder.store(vector, _vector_at(builder, start, offset), align=8)
 
 
-@primitive(Vector)
+@_primitive(Vector)
 def splat(builder: Any, scalar: Any) -> Any:
     """A float in every lane."""
     return _repeat(builder, scalar)
 
 
-@primitive(Vector)
+@_primitive(Vector)
 def put(builder: Any, vector: Any, lane: Any, scalar: Any) -> Any:
     """The vector with one lane replaced, or unchanged when it has no such lane."""
     chosen = builder.icmp_signed("==", _repeat(builder, lane), _WORDS(list(range(LANES))))
     return builder.select(chosen, _repeat(builder, scalar), vector)
 
 
-@primitive(Vector)
+@_primitive(Vector)
 def larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-@primitive(Vector)
+@_primitive(Vector)
 def where_positive(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", test, _DOUBLES(None)), then, otherwise)
 
 
-@primitive(Vector)
+@_primitive(Vector)
 def tagged(builder: Any, vector: Any, offset: Any) -> Any:
     """Each finite lane with its position, `offset + lane`, written over its last 16 bits.
 
@@ -118,12 +117,12 @@ def tagged(builder: Any, vector: Any, offset: Any) -> Any:
     return builder.bitcast(builder.or_(words, _positions(builder, offset)), _DOUBLES)
 
 
-@primitive(types.int64)
+@_primitive(types.int64)
 def tag_of(builder: Any, scalar: Any) -> Any:
     return builder.and_(builder.bitcast(scalar, ir.IntType(64)), ir.IntType(64)(_POSITION_BITS))
 
 
-@primitive(types.float64)
+@_primitive(types.float64)
 def largest(builder: Any, vector: Any) -> Any:
     """The largest lane; none may be NaN."""
     kind = ir.FunctionType(ir.DoubleType(), [_DOUBLES])
@@ -132,12 +131,38 @@ def largest(builder: Any, vector: Any) -> Any:
     return builder.call(function, [vector], fastmath=("nnan", "nsz"))
 
 
-@primitive(types.float64)
+@_primitive(types.float64)
 def total(builder: Any, vector: Any) -> Any:
     kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _DOUBLES])
     name = f"llvm.vector.reduce.fadd.v{LANES}f64"
     function = cgutils.get_or_insert_function(builder.module, kind, name)
     return builder.call(function, [ir.DoubleType()(0.0), vector], fastmath=("reassoc", "nsz"))
+
+
+@_primitive(types.int64)
+def lanes_above(builder: Any, left: Any, right: Any) -> Any:
+    """A bit for each lane in which `left > right`."""
+    bits = builder.bitcast(builder.fcmp_ordered(">", left, right), ir.IntType(LANES))
+    return builder.zext(bits, ir.IntType(64))
+
+
+@_primitive(types.int64)
+def first_lane(builder: Any, bits: Any) -> Any:
+    """The position of the lowest set bit; `bits &= bits - 1` then clears it."""
+    return builder.cttz(bits, ir.IntType(1)(0))
+
+
+@_primitive(Vector)
+def where_known(builder: Any, test: Any, then: Any) -> Any:
+    """`then`, with zero in the lanes where `test` is NaN."""
+    return builder.select(builder.fcmp_ordered("ord", test, test), then, then.type(None))
+
+
+@_primitive(Vector)
+def root(builder: Any, vector: Any) -> Any:
+    kind = ir.FunctionType(vector.type, [vector.type])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f64")
+    return builder.call(function, [vector])
 
 
 def _define(symbol: Any, instruction: str) -> None:

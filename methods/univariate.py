@@ -1,0 +1,153 @@
+"""Rank features by a univariate statistic, for many splits in one pass over the matrix."""
+
+import numpy as np
+
+from panelforge.methods.arrays import Bools, Floats, Ints
+from panelforge.methods.inlined.simd import (
+    LANES,
+    first_lane,
+    lanes_above,
+    load,
+    pointer,
+    splat,
+)
+from panelforge.methods.inlined.sums import scatter_of, sum_tile
+from panelforge.methods.jit import helper, kernel
+
+F, T, S2N = range(3)
+REST = -1
+
+
+@helper
+def _score_f(sums: Floats, squares: Floats, bounds: Ints, scores: Floats) -> None:
+    """The share of variance between classes, which ranks features as F and |t| do."""
+    classes = len(bounds) - 1
+    total, total_squares, share = sums[classes], squares[classes], 1.0 / bounds[classes]
+    for j in range(len(scores)):
+        scores[j] = -total[j] * total[j] * share
+    for code in range(classes):
+        own, own_share = sums[code], 1.0 / max(bounds[code + 1] - bounds[code], 1)
+        for j in range(len(scores)):
+            scores[j] += own[j] * own[j] * own_share
+    for j in range(len(scores)):
+        scatter = total_squares[j] - total[j] * total[j] * share
+        scores[j] = scores[j] / scatter if scatter > 0 else -1e300
+
+
+@helper
+def _score_contrast(
+    sums: Floats,
+    squares: Floats,
+    bounds: Ints,
+    contrast: Ints,
+    statistic: int,
+    signed: bool,
+    scores: Floats,
+) -> None:
+    """S2N of one class against another or the rest, or a score that ranks as their t does."""
+    classes, code, other = len(bounds) - 1, contrast[0], contrast[1]
+    n1 = bounds[code + 1] - bounds[code]
+    n0 = bounds[classes] - n1 if other == REST else bounds[other + 1] - bounds[other]
+    overlap, other = (1.0, classes) if other == REST else (0.0, other)
+    s1, q1, s0, q0, varied = (
+        sums[code],
+        squares[code],
+        sums[other],
+        squares[other],
+        squares[classes],
+    )
+    share1, share0 = 1.0 / max(n1, 1), 1.0 / max(n0, 1)
+    unbias1, unbias0, weight = 1.0 / max(n1 - 1, 1), 1.0 / max(n0 - 1, 1), n1 * n0 / (n1 + n0)
+    for j in range(len(scores)):
+        rest, rest_squares = s0[j] - overlap * s1[j], q0[j] - overlap * q1[j]
+        gap = s1[j] * share1 - rest * share0
+        scatter1, scatter0 = (
+            scatter_of(s1[j], q1[j], share1),
+            scatter_of(rest, rest_squares, share0),
+        )
+        if statistic == S2N:
+            score = gap / (np.sqrt(scatter1 * unbias1) + np.sqrt(scatter0 * unbias0) + 1e-150)
+        else:
+            score = gap * abs(gap) * weight / (scatter1 + scatter0 + gap * gap * weight + 1e-300)
+        score = score if signed else abs(score)
+        scores[j] = score if varied[j] > 0 else -1e300
+
+
+@helper
+def _keep_best(scores: Floats, start: int, barred: Bools, best: Floats, columns: Ints) -> None:
+    """Offer a tile's scores to a heap whose root is the worst kept; ties keep the first."""
+    for base in range(0, len(scores), LANES):
+        # The scores' buffer is whole vectors long, so a load past their end stays inside it.
+        lanes = lanes_above(load(pointer(scores, 0), base), splat(best[0]))
+        while lanes:
+            j = base + first_lane(lanes)
+            lanes &= lanes - 1
+            score = _rounded(scores[j]) if j < len(scores) and not barred[start + j] else -np.inf
+            if score > best[0]:
+                _replace_root(best, columns, score, start + j)
+
+
+@helper
+def _rounded(score: float) -> float:
+    """To ten digits, so that the order of a sum does not decide between equal features."""
+    bits = np.float64(score).view(np.int64)
+    return float(np.int64((bits + 2**18) >> 19 << 19).view(np.float64))
+
+
+@helper
+def _replace_root(best: Floats, columns: Ints, score: float, column: int) -> None:
+    at = 0
+    while 2 * at + 1 < len(best):
+        child = 2 * at + 1
+        if child + 1 < len(best):
+            left, right = best[child], best[child + 1]
+            child += (right < left) | ((right == left) & (columns[child + 1] > columns[child]))
+        if best[child] >= score:
+            break
+        best[at], columns[at] = best[child], columns[child]
+        at = child
+    best[at], columns[at] = score, column
+
+
+@kernel
+def sweep(
+    values: Floats,
+    orders: Ints,
+    bounds: Ints,
+    floors: Floats,
+    median: bool,
+    barred: Bools,
+    statistic: int,
+    contrasts: Ints,
+    signed: bool,
+    width: int,
+    best: Floats,
+    columns: Ints,
+    constant: Ints,
+) -> None:
+    """The best columns of every split and contrast, unsorted, in one pass over the matrix.
+
+    `best` (splits × contrasts × size) starts at minus infinity. Constant features rank last and
+    are counted for each split. `barred` marks those that are filtered out, in a row for each split
+    or one for all.
+    """
+    classes, features = bounds.shape[1] - 1, values.shape[1]
+    pivots, tile_scores, seen = np.empty(width), np.empty(width), np.empty(orders.shape[1])
+    sums, squares = np.empty((classes + 1, width)), np.empty((classes + 1, width))
+    varied = squares[classes]
+    for start in range(0, features, width):
+        count = min(width, features - start)
+        pivot, scores = pivots[:count], tile_scores[:count]
+        for split in range(len(orders)):
+            edges, floor, own_barred = bounds[split], floors[split], barred[split % len(barred)]
+            sum_tile(values, orders[split], edges, start, floor, median, pivot, sums, squares, seen)
+            flat = 0
+            for j in range(count):
+                flat += varied[j] == 0
+            constant[split] += flat
+            for i in range(len(contrasts)):
+                if statistic == F:
+                    _score_f(sums, squares, edges, scores)
+                else:
+                    _score_contrast(sums, squares, edges, contrasts[i], statistic, signed, scores)
+                _keep_best(scores, start, own_barred, best[split, i], columns[split, i])
