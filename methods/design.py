@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from panelforge.methods.arrays import Ints
+from panelforge.methods.arrays import Bools, Ints
 
 
 def encode(names: Any) -> Ints:
@@ -39,9 +39,7 @@ class Design:
 
     def take(self, rows: Ints) -> "Design":
         """Some samples. Classes keep their codes, so one may be absent; the rest is renumbered."""
-        groups, batches = (
-            np.unique(codes[rows], return_inverse=True)[1] for codes in (self.groups, self.batches)
-        )
+        groups, batches = _renumbered(self.groups[rows]), _renumbered(self.batches[rows])
         return Design(self.labels[rows], self.n_classes, groups, batches)
 
     def relabel(self, labels: Ints) -> "Design":
@@ -65,11 +63,19 @@ class Design:
         starts = np.concatenate([[0], np.cumsum(np.bincount(self.groups))])
         return np.argsort(self.groups, kind="stable"), starts
 
+    def present_in(self, masks: Bools) -> Bools:
+        """Masks × classes: which classes each mask of samples holds."""
+        return np.asarray(masks @ (self.labels[:, None] == np.arange(self.n_classes)))
+
     def classes_by(self, codes: Ints) -> Ints:
         """Sample counts with a row per code, such as per batch, and a column per class."""
         counts = np.zeros((codes.max() + 1, self.n_classes), dtype=np.int64)
         np.add.at(counts, (codes, self.labels), 1)
         return counts
+
+
+def _renumbered(codes: Ints) -> Ints:
+    return np.asarray((np.bincount(codes) > 0).cumsum()[codes] - 1)
 
 
 def cramers_v(counts: Ints) -> float:

@@ -7,7 +7,6 @@ import numpy as np
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.options import Multiclass
 from panelforge.methods.design import Design
-from panelforge.methods.svm import pair_signs, rest_signs
 from panelforge.methods.univariate import REST
 
 
@@ -30,8 +29,14 @@ def contrasts_of(multiclass: Multiclass, n_classes: int) -> Ints:
 
 def signs_of(multiclass: Multiclass, design: Design) -> Floats:
     """Machines × samples of +1, −1, or 0 for a sample that the machine does not see."""
-    paired = design.n_classes == 2 or (multiclass == "ap" and design.n_classes > 2)
-    return (pair_signs if paired else rest_signs)(design.labels, design.n_classes)
+    return np.asarray(_class_signs(multiclass, design.n_classes).take(design.labels, axis=1))
+
+
+@cache
+def _class_signs(multiclass: Multiclass, n_classes: int) -> Floats:
+    own, rival = contrasts_of(multiclass, n_classes).T[:, :, None]
+    codes = np.arange(n_classes)
+    return np.where(codes == own, 1.0, np.where((codes == rival) | (rival == REST), -1.0, 0.0))
 
 
 def combine(

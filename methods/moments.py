@@ -3,7 +3,7 @@
 import numpy as np
 
 from panelforge.methods.arrays import Bools, Floats, Ints
-from panelforge.methods.inlined.sums import filling_of, scale_row, scatter_of, sum_tile
+from panelforge.methods.inlined.sums import filling_of, learn_scale, scale_row, scatter_of, sum_tile
 from panelforge.methods.jit import kernel
 
 # A tile of all samples stays in a core's own cache while every split passes over it.
@@ -140,26 +140,18 @@ def scale_panels(
     """Gather each split's columns, then floor, fill and standardise them. Splits have one class."""
     samples, size = len(values), panels.shape[1]
     stack = np.empty((len(panels), samples, size))
-    pivot, fill, row, seen = np.empty(size), np.empty(size), np.empty(size), np.empty(samples)
+    pivot, row, seen, scale = np.empty(size), np.empty(size), np.empty(samples), np.empty((3, size))
     sums, squares = np.empty((2, size)), np.empty((2, size))
-    centre, gain = np.zeros(size), np.ones(size)
     for split in range(len(panels)):
-        panel, floor, count = stack[split], floors[split], bounds[split, 1]
-        gaps = False
+        panel, order, floor = stack[split], orders[split], floors[split]
         for i in range(samples):
             for j in range(size):
-                panel[i, j] = value = values[i, np.uint64(panels[split, j])]
-                gaps |= value != value
-        order = orders[split]
+                panel[i, j] = values[i, np.uint64(panels[split, j])]
         sum_tile(panel, order, bounds[split], 0, floor, median, pivot, sums, squares, seen)
-        for j in range(size if standardize else 0):
-            scatter = scatter_of(sums[0, j], squares[0, j], 1.0 / count)
-            centre[j] = pivot[j] + sums[0, j] / count
-            gain[j] = np.sqrt((count - 1) / scatter) if scatter > 0 else 1.0
-        for j in range(size):
-            fill[j] = filling_of(panel, order[:count], j, floor, median, seen) if gaps else 0.0
+        train, totals = order[: bounds[split, 1]], (pivot, sums[1], squares[1])
+        learn_scale(panel, train, 0, floor, median, standardize, totals, seen, scale)
         for i in range(samples):
-            scale_row(panel[i], floor, fill, centre, gain, row)
+            scale_row(panel[i], floor, scale[0], scale[1], scale[2], row)
             for j in range(size):
                 panel[i, j] = row[j]
     return stack

@@ -76,7 +76,7 @@ def rank_splits(
     ranked, constant = _sweep(
         *split, statistic, contrasts, signed=True, median=median, barred=barred
     )
-    present = trains @ (design.labels[:, None] == np.arange(design.n_classes))
+    present = design.present_in(trains)
     in_turn = (lists[seen].T.ravel().tolist() for lists, seen in zip(ranked, present, strict=True))
     return np.array([list(dict.fromkeys(turns))[:size] for turns in in_turn]), constant
 

@@ -41,17 +41,6 @@ class Kernel:
         return np.asarray(np.exp(-gamma * np.maximum(xx + zz - 2 * xz, 0)))
 
 
-def pair_signs(labels: Ints, n_classes: int) -> Floats:
-    """A machine per pair of classes, in the order of `np.triu_indices`; the first class is +1."""
-    first, second = np.triu_indices(n_classes, 1)
-    return np.asarray((labels == first[:, None]) * 1.0 - (labels == second[:, None]))
-
-
-def rest_signs(labels: Ints, n_classes: int) -> Floats:
-    """A machine per class, which is +1 against all the rest."""
-    return np.where(labels == np.arange(n_classes)[:, None], 1.0, -1.0)
-
-
 def check_samples(samples: int) -> None:
     if samples > MOST_SAMPLES:
         raise InputError(f"SVMs take at most {MOST_SAMPLES:,} samples, not {samples:,}.")

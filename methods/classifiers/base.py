@@ -40,8 +40,9 @@ class Calls:
         total = odds.sum(axis=1, keepdims=True)
         # Unlike a posterior, the lead over the best rival does not round to 1 when it is large.
         runner_up = np.sort(shifted, axis=1)[:, -2:-1]
-        leads = np.where(shifted == 0, -runner_up, shifted)
-        confidence = 1 / total[:, 0]
+        unopposed = runner_up == -np.inf  # the only class trained on, which says nothing
+        leads = np.where(shifted == 0, np.where(unopposed, 0.0, -runner_up), shifted)
+        confidence = np.where(unopposed, 0.0, 1 / total)[:, 0]
         sure = confidence >= SURE_PROBABILITY
         return cls(leads, shifted.argmax(axis=1), confidence, sure, odds / total)
 
@@ -66,6 +67,16 @@ class Training:
     """Machines × size: the columns of each binary classifier, when they differ."""
 
 
+@dataclass(frozen=True, eq=False)
+class Products:
+    """Inner products of scaled samples: those that `design` describes, then those to be called."""
+
+    matrix: Floats
+    features: int
+    design: Design
+    """It has two classes or more, all present."""
+
+
 class Classifier(ABC):
     """All that is learnt is in `weights`, finite arrays by name, which a model file stores."""
 
@@ -80,6 +91,11 @@ class Classifier(ABC):
 
     @abstractmethod
     def call(self, x: Floats) -> Calls: ...
+
+    @classmethod
+    def call_from_products(cls, options: ClassifierOptions, products: Products) -> Calls:
+        """Learn and call at once, if the classifier needs no more than inner products."""
+        raise NotImplementedError
 
     def stored(self) -> Weights:
         """The weights for a model file, where another form is briefer but slower to make."""

@@ -2,14 +2,18 @@
 
 import numpy as np
 
-from panelforge.methods import moments, shrinkage
+from panelforge.methods import moments, shrinkage, whole_matrix
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
 from panelforge.methods.classifiers.options import ClassifierOptions
 from panelforge.methods.design import Design
+from panelforge.methods.preprocess import Profiles
 
 # Directions of less pooled variance than this, in standardised units, are left out.
 _SINGULAR = 1e-8
+# As in sfsmisc, a feature that is constant within classes gets this share of the least variance,
+# and so outweighs all others.
+_FLAT = 1e-7
 
 
 class _Discriminant(Classifier):
@@ -24,9 +28,8 @@ def _diagonal(means: Floats, scatters: Floats, sizes: Ints) -> Weights:
     freedom = np.maximum(sizes.sum(axis=-1) - (sizes > 0).sum(axis=-1), 1)
     variance = scatters.sum(axis=-2) / freedom[..., None]
     if not variance.all():
-        # As sfsmisc does: a feature that is constant within classes outweighs all others.
         least = variance.min(axis=-1, where=variance > 0, initial=1.0, keepdims=True)
-        variance = np.where(variance > 0, variance, 1e-7 * least)
+        variance = np.where(variance > 0, variance, _FLAT * least)
     # An absent class's mean is the pivot, so any class serves; a constant feature gets no weight.
     origin = means[..., 0, :]
     offsets = means - origin[..., None, :]
@@ -53,6 +56,14 @@ def diagonal_calls(stack: Floats, design: Design, trains: Bools) -> Calls:
     offsets = fit["intercepts"] - np.einsum("skj,sj->sk", fit["weights"], fit["origin"])
     scores = stack @ fit["weights"].mT + np.where(sizes > 0, offsets, -np.inf)[:, None, :]
     return Calls.from_log_odds(scores[~trains])
+
+
+def whole_diagonal_calls(profiles: Profiles, design: Design, trains: Bools) -> tuple[Calls, Ints]:
+    """The same on all the features, and each split's count of constant ones."""
+    varying, flat, least, constant = whole_matrix.diagonal_scores(profiles, design, trains)
+    splits, present = np.nonzero(~trains)[0], design.present_in(trains)
+    scores = np.where(present[splits], varying + flat / (_FLAT * least[splits, None]), -np.inf)
+    return Calls.from_log_odds(scores), constant
 
 
 class FullDiscriminant(_Discriminant):

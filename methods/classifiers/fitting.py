@@ -9,7 +9,7 @@ import numpy as np
 from panelforge.core.shards import Document
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers import registry
-from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
+from panelforge.methods.classifiers.base import Calls, Classifier, Products, Training, Weights
 from panelforge.methods.classifiers.foreign import Foreign
 from panelforge.methods.classifiers.options import ClassifierOptions
 from panelforge.methods.design import Design
@@ -30,6 +30,10 @@ class _OneClass(Classifier):
             np.zeros((len(x), 1)), zeros, np.zeros(len(x)), zeros > 0, np.ones((len(x), 1))
         )
 
+    @classmethod
+    def call_from_products(cls, options: ClassifierOptions, products: Products) -> Calls:
+        return cls(options, 1, {}).call(products.matrix[len(products.design) :])
+
 
 @cache
 def _kind(name: str, n_classes: int) -> type[Classifier]:
@@ -48,17 +52,7 @@ class Fitted:
     n_classes: int
 
     def predict(self, x: Floats) -> Calls:
-        calls = self.classifier.call(x)
-        if len(self.present) == self.n_classes:
-            return calls
-        probabilities = calls.probabilities
-        return Calls(
-            self._widen(calls.scores, -np.inf),
-            np.where(calls.predicted < 0, -1, self.present[calls.predicted]),
-            calls.confidence,
-            calls.sure,
-            None if probabilities is None else self._widen(probabilities, 0.0),
-        )
+        return _widened(self.classifier.call(x), self.present, self.n_classes)
 
     def pruned(self) -> tuple[Ints | None, "Fitted"]:
         """The columns that it reads, or None for all, and the same fit on just those."""
@@ -67,11 +61,6 @@ class Fitted:
             return None, self
         slim = type(whole)(whole.options, whole.n_classes, pruned[1])
         return pruned[0], replace(self, classifier=slim)
-
-    def _widen(self, columns: Floats, absent: float) -> Floats:
-        wide = np.full((len(columns), self.n_classes), absent)
-        wide[:, self.present] = columns
-        return wide
 
     def to_document(self) -> Document:
         options = self.classifier.options
@@ -106,3 +95,32 @@ def fit_classifier(
     kind = _kind(options.classifier, len(present))
     weights = kind.learn(options, Training(x, seen, stream, panels))
     return Fitted(kind(options, len(present), weights), present, design.n_classes)
+
+
+def call_from_products(
+    options: ClassifierOptions, matrix: Floats, features: int, design: Design
+) -> Calls:
+    """Fit on the first samples of a matrix of inner products, and call the rest."""
+    seen, present = compact(design)
+    kind = _kind(options.classifier, len(present))
+    calls = kind.call_from_products(options, Products(matrix, features, seen))
+    return _widened(calls, present, design.n_classes)
+
+
+def _widened(calls: Calls, present: Ints, n_classes: int) -> Calls:
+    """Calls among the classes that were `present`, as calls among all."""
+    if len(present) == n_classes:
+        return calls
+
+    def widen(columns: Floats, absent: float) -> Floats:
+        wide = np.full((len(columns), n_classes), absent)
+        wide[:, present] = columns
+        return wide
+
+    return Calls(
+        widen(calls.scores, -np.inf),
+        np.where(calls.predicted < 0, -1, present[calls.predicted]),
+        calls.confidence,
+        calls.sure,
+        None if calls.probabilities is None else widen(calls.probabilities, 0.0),
+    )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from panelforge.methods.arrays import Floats
-from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
+from panelforge.methods.classifiers.base import Calls, Classifier, Products, Training, Weights
 from panelforge.methods.classifiers.options import ClassifierOptions
 from panelforge.methods.machines import combine, signs_of
 from panelforge.methods.svm import Kernel, fit_machines
@@ -13,6 +13,11 @@ _SURE_MARGIN = {"ova": 0.0, "ap": 0.5}
 
 def _kernel(options: ClassifierOptions) -> Kernel:
     return Kernel(options.kernel, options.gamma, options.degree)
+
+
+def _calls(decisions: Floats, options: ClassifierOptions, n_classes: int) -> Calls:
+    scores, calls, margin = combine(decisions, options.scheme, n_classes)
+    return Calls(scores, calls, margin, margin > _SURE_MARGIN[options.scheme])
 
 
 class SupportVectors(Classifier):
@@ -48,10 +53,18 @@ class SupportVectors(Classifier):
         return kept | {"weights": weights}
 
     def call(self, x: Floats) -> Calls:
-        scheme = self.options.scheme
-        decisions = self._outputs(x) + self.weights["intercepts"]
-        scores, calls, margin = combine(decisions, scheme, self.n_classes)
-        return Calls(scores, calls, margin, margin > _SURE_MARGIN[scheme])
+        return _calls(self._outputs(x) + self.weights["intercepts"], self.options, self.n_classes)
+
+    @classmethod
+    def call_from_products(cls, options: ClassifierOptions, products: Products) -> Calls:
+        design, squares = products.design, np.diagonal(products.matrix)
+        seen, gram = len(design), products.matrix[:, : len(design)]
+        if options.kernel != "linear":
+            parts = (gram, squares[:, None], squares[:seen], products.features)
+            gram = _kernel(options).of_products(*parts)
+        signs = signs_of(options.scheme, design)
+        coefficients, intercepts = fit_machines(gram[:seen], signs, options.c)
+        return _calls(gram[seen:] @ coefficients.T + intercepts, options, design.n_classes)
 
     def _outputs(self, x: Floats) -> Floats:
         panels, kernel = self.weights.get("panels"), _kernel(self.options)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
-from panelforge.methods.classifiers.options import ClassifierOptions
+from panelforge.methods.classifiers.base import Calls, Classifier, Products, Training, Weights
+from panelforge.methods.classifiers.options import ClassifierOptions, Multiclass
 from panelforge.methods.design import Design
 from panelforge.methods.jit import kernel
 from panelforge.methods.machines import combine, contrasts_of, signs_of
@@ -99,8 +99,9 @@ class Neighbours(Classifier):
 
     def call(self, x: Floats) -> Calls:
         samples, labels = self.weights["samples"], self.weights["labels"]
-        scheme = "ova" if self.n_classes == 2 else self.options.scheme
-        signs = signs_of(scheme, Design(labels, self.n_classes, labels, labels))
+        signs = signs_of(
+            _scheme(self.options, self.n_classes), Design(labels, self.n_classes, labels, labels)
+        )
         if "panels" in self.weights:
             machines = zip(self.weights["panels"], signs, strict=True)
             leads = np.hstack(
@@ -108,11 +109,15 @@ class Neighbours(Classifier):
             )
         else:
             leads = self._leads(x, samples, signs)
-        scores, calls, lead = combine(leads, scheme, self.n_classes)
-        share, probabilities = (lead + 1) / 2, None
-        if scheme == "ova" and ("panels" not in self.weights or self.n_classes == 2):
-            probabilities = (scores + 1) / 2
-        return Calls(scores, calls, share, share >= _SURE_SHARE - 1e-9, probabilities)
+        return _calls(leads, self.options, self.n_classes, "panels" not in self.weights)
+
+    @classmethod
+    def call_from_products(cls, options: ClassifierOptions, products: Products) -> Calls:
+        """For Euclidean distance."""
+        design, seen = products.design, len(products.design)
+        remoteness = np.diagonal(products.matrix)[:seen] - 2 * products.matrix[seen:, :seen]
+        leads = _poll(remoteness, signs_of(_scheme(options, design.n_classes), design), options.k)
+        return _calls(leads, options, design.n_classes, one_panel=True)
 
     def check(self, features: int) -> None:
         if self.weights["samples"].shape != (len(self.weights["labels"]), features):
@@ -124,6 +129,19 @@ class Neighbours(Classifier):
             x, samples = _unit(x), _unit(samples)
         remoteness = np.einsum("ij,ij->i", samples, samples) - 2 * (x @ samples.T)
         return _poll(remoteness, signs, self.options.k)
+
+
+def _scheme(options: ClassifierOptions, n_classes: int) -> Multiclass:
+    return "ova" if n_classes == 2 else options.scheme
+
+
+def _calls(leads: Floats, options: ClassifierOptions, n_classes: int, one_panel: bool) -> Calls:
+    scheme = _scheme(options, n_classes)
+    scores, calls, lead = combine(leads, scheme, n_classes)
+    share, probabilities = (lead + 1) / 2, None
+    if scheme == "ova" and (one_panel or n_classes == 2):
+        probabilities = (scores + 1) / 2
+    return Calls(scores, calls, share, share >= _SURE_SHARE - 1e-9, probabilities)
 
 
 def _unit(x: Floats) -> Floats:

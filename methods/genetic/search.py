@@ -14,9 +14,9 @@ from panelforge.methods.genetic.islands import Evolution, Island, Schedule
 from panelforge.methods.genetic.judges import Judge
 from panelforge.methods.genetic.operators import Breeding
 from panelforge.methods.genetic.overlap import Overlap
+from panelforge.methods.machines import signs_of
 from panelforge.methods.rfe import rank_jointly
 from panelforge.methods.streams import Stream
-from panelforge.methods.svm import pair_signs
 
 # In the guided fitness a leave-one-out error counts for less, because the search can fit it.
 _GUIDED_ERROR_WEIGHT = 0.25
@@ -71,7 +71,7 @@ class Search:
 
     @cached_property
     def rfe_ranking(self) -> Ints:
-        signs = pair_signs(self.design.labels, self.design.n_classes)
+        signs = signs_of("ap", self.design)
         return rank_jointly(self.x, signs, self.strategy.cost, self.rules.smallest // 2 + 1)
 
     @cached_property

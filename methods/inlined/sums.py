@@ -158,6 +158,35 @@ def scatter_of(total: float, squares: float, share: float) -> float:
 
 
 @helper
+def learn_scale(
+    values: Floats,
+    rows: Ints,
+    start: int,
+    floor: float,
+    median: bool,
+    standardize: bool,
+    totals: tuple[Floats, Floats, Floats],
+    seen: Floats,
+    scale: Floats,
+) -> int:
+    """Fill the rows of `scale` with a tile's fillings, centres and gains, from the pivots, sums
+    and squares of `rows`. Returns how many of its features are constant.
+    """
+    pivot, sums, squares = totals
+    fill, centre, gain = scale[0], scale[1], scale[2]
+    constant, share = 0, 1.0 / len(rows)
+    for j in range(len(pivot)):
+        scatter = scatter_of(sums[j], squares[j], share)
+        constant += scatter == 0
+        fill[j] = pivot[j] + sums[j] * share
+        centre[j] = fill[j] if standardize else 0.0
+        gain[j] = np.sqrt((len(rows) - 1) / scatter) if standardize & (scatter > 0) else 1.0
+    for j in range(len(pivot) if median else 0):
+        fill[j] = filling_of(values, rows, start + j, floor, median, seen)
+    return constant
+
+
+@helper
 def scale_row(
     sample: Floats, floor: float, fill: Floats, centre: Floats, gain: Floats, scaled: Floats
 ) -> None:

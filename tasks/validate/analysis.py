@@ -98,12 +98,11 @@ class Validate(Analysis[ValidateSpec]):
         """Call the held-out samples of some splits."""
         setup, rows = self.setup, Rows(self.setup)
         design, features = setup.splits.design, len(setup.context.study.features)
-        members = design.labels[:, None] == np.arange(design.n_classes)
         total: Arrays = {}
         for stage, block, trains, outcomes, constant in self._run(
             setup.splits, range(first, stop), progress
         ):
-            absent = ~(trains @ members)
+            absent = ~design.present_in(trains)
             rows.add(stage, block, trains, outcomes, absent.sum(axis=1), constant)
             counted = counts.count_block(stage, design, trains, outcomes, features)
             oddities = {"absent": absent.sum(axis=0), "constant": constant.sum(keepdims=True)}

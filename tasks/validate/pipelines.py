@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from panelforge.methods import selection
+from panelforge.methods import selection, whole_matrix
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.classifiers import registry
 from panelforge.methods.classifiers.base import Calls
-from panelforge.methods.classifiers.discriminant import diagonal_calls
-from panelforge.methods.classifiers.fitting import Fitted, fit_classifier
+from panelforge.methods.classifiers.discriminant import diagonal_calls, whole_diagonal_calls
+from panelforge.methods.classifiers.fitting import Fitted, call_from_products, fit_classifier
 from panelforge.methods.design import Design
 from panelforge.methods.preprocess import (
     Profiles,
@@ -23,6 +23,8 @@ from panelforge.methods.preprocess import (
 )
 from panelforge.methods.streams import Stream
 from panelforge.tasks.validate.spec import PipelineSpec
+
+_PRODUCT_CELLS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,16 @@ class Pipeline:
         # Other filters than top_variance may leave fewer features than a panel has.
         even = not replace(recipe, top_variance=None).filters
         return self.fixed is not None or (univariate and even)
+
+    def sweeps(self, recipe: Recipe, samples: int) -> bool:
+        """It takes every feature, and `whole_matrix` has all that its classifier needs."""
+        spec = self.spec
+        by_products = spec.classifier in ("svm_ova", "svm_ap") or (
+            spec.classifier == "knn" and spec.distance == "euclidean"
+        )
+        by_products &= samples <= whole_matrix.MOST_SAMPLES
+        everything = spec.selector == "all" and not recipe.filters
+        return everything and (by_products or spec.classifier == "dlda")
 
 
 @dataclass(eq=False)
@@ -146,9 +158,13 @@ class Block:
 
     def run(self, pipelines: Sequence[Pipeline]) -> tuple[list[Outcome], Ints]:
         """An outcome for each pipeline and size in turn, and each split's constant features."""
-        stacked = [pipeline for pipeline in pipelines if pipeline.stacks(self.profiles.recipe)]
+        recipe = self.profiles.recipe
+        stacked = [pipeline for pipeline in pipelines if pipeline.stacks(recipe)]
+        swept = [pipeline for pipeline in pipelines if pipeline.sweeps(recipe, len(self.design))]
         constant = np.zeros(len(self.trains), dtype=np.int64)
-        outcomes = self._fold_by_fold([p for p in pipelines if p not in stacked], constant)
+        outcomes = self._fold_by_fold([p for p in pipelines if p not in stacked + swept], constant)
+        for pipeline, calls in self._sweep(swept, constant).items():
+            outcomes[pipeline] = [Outcome(calls, np.empty(0, dtype=np.int64))]
         rankings: dict[str, Ints] = {}
         for pipeline in sorted(stacked, key=lambda pipeline: -pipeline.sizes[-1]):
             selector, size = str(pipeline.spec.selector), pipeline.sizes[-1]
@@ -199,6 +215,29 @@ class Block:
                 parts.append(fitted.predict(x[~train][:, chosen]))
                 selected.append(panel[chosen])
             yield Outcome(Calls.join(parts), np.concatenate(selected))
+
+    def _sweep(self, pipelines: Sequence[Pipeline], constant: Ints) -> dict[Pipeline, Calls]:
+        samples, features = self.profiles.values.shape
+        parts: dict[Pipeline, list[Calls]] = {pipeline: [] for pipeline in pipelines}
+        by_products = [pipeline for pipeline in pipelines if pipeline.spec.classifier != "dlda"]
+        machines = any(pipeline.spec.classifier != "knn" for pipeline in by_products)
+        step = max(_PRODUCT_CELLS // samples**2, 1) if by_products else len(self.trains)
+        for start in range(0, len(self.trains), step):
+            self.tick()
+            some = slice(start, start + step)
+            trains = self.trains[some]
+            if by_products:
+                products, constant[some] = whole_matrix.inner_products(
+                    self.profiles, trains, among_training=machines
+                )
+            for pipeline, found in parts.items():
+                if pipeline in by_products:
+                    for matrix, design in zip(products, self._designs[some], strict=True):
+                        found.append(call_from_products(pipeline.spec, matrix, features, design))
+                else:
+                    calls, constant[some] = whole_diagonal_calls(self.profiles, self.design, trains)
+                    found.append(calls)
+        return {pipeline: Calls.join(found) for pipeline, found in parts.items()}
 
     def _fold_by_fold(
         self, pipelines: Sequence[Pipeline], constant: Ints

@@ -4,8 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
+from panelforge.methods.design import Design
+from panelforge.methods.machines import signs_of
 from panelforge.methods.rfe import rank_jointly, rank_per_machine
-from panelforge.methods.svm import Kernel, fit_machines, pair_signs, rest_signs
+from panelforge.methods.svm import Kernel, fit_machines
 
 
 def awkward_problem(seed):
@@ -61,7 +63,7 @@ def test_a_hard_margin_on_raw_intensities_separates_exactly():
 
 def test_a_machine_with_one_class_decides_for_it():
     labels = np.array([0, 0, 2, 2])
-    _, intercepts = fit_machines(np.eye(4), pair_signs(labels, 3), 1)
+    _, intercepts = fit_machines(np.eye(4), signs_of("ap", Design(labels, 3, labels, labels)), 1)
     assert intercepts == pytest.approx([1, 0, -1])
 
 
@@ -79,12 +81,12 @@ def plain_rfe(x, signs):
     return [*remaining, *dropped[::-1]]
 
 
-@pytest.mark.parametrize("signs_of", [pair_signs, rest_signs])
-def test_rfe_equals_a_loop_around_svc(signs_of):
+@pytest.mark.parametrize("multiclass", ["ap", "ova"])
+def test_rfe_equals_a_loop_around_svc(multiclass):
     labels = np.arange(30) % 3
     x = np.random.default_rng(3).normal(size=(30, 120)) + 5
     x[np.arange(30), labels] += 3
-    signs = signs_of(labels, 3)
+    signs = signs_of(multiclass, Design.of(labels))
     assert list(rank_jointly(x, signs, 1)) == plain_rfe(x, signs)
     for ranking, row in zip(rank_per_machine(x, signs, 1), signs, strict=True):
         assert list(ranking) == plain_rfe(x, row[None])

@@ -139,6 +139,7 @@ def test_held_out_samples_never_change_a_model(preprocess):
 
 def test_results_do_not_depend_on_the_shards(monkeypatch):
     pipelines = [{"sizes": [2, 5]}, {"classifier": "nsc"}]
+    pipelines += [{"selector": "all", "classifier": name} for name in ("dlda", "svm_ova")]
     table = {"train_sizes": [10, 20], "repeats": 9, "permutations": 3, "pipelines": pipelines}
     whole = validate(planted(effect=0.7), **table)
     monkeypatch.setattr(analysis, "SHORTEST_SHARD", 0.01)
