@@ -120,7 +120,7 @@ def sweep(
     statistic: int,
     contrasts: Ints,
     signed: bool,
-    width: int,
+    tile: Floats,
     best: Floats,
     columns: Ints,
     constant: Ints,
@@ -129,18 +129,22 @@ def sweep(
 
     `best` (splits × contrasts × size) starts at minus infinity. Constant features rank last and
     are counted for each split. `barred` marks those that are filtered out, in a row for each split
-    or one for all.
+    or one for all. `tile` is scratch space for some columns, and one vector more.
     """
-    classes, features = bounds.shape[1] - 1, values.shape[1]
+    classes, features, width = bounds.shape[1] - 1, values.shape[1], tile.shape[1] - LANES
     pivots, tile_scores, seen = np.empty(width), np.empty(width), np.empty(orders.shape[1])
     sums, squares = np.empty((classes + 1, width)), np.empty((classes + 1, width))
     varied = squares[classes]
     for start in range(0, features, width):
         count = min(width, features - start)
         pivot, scores = pivots[:count], tile_scores[:count]
+        for row in range(len(values)):  # every split then reads aligned rows
+            source, target = values[row, start:], tile[row]
+            for j in range(count):
+                target[j] = source[j]
         for split in range(len(orders)):
             edges, floor, own_barred = bounds[split], floors[split], barred[split % len(barred)]
-            sum_tile(values, orders[split], edges, start, floor, median, pivot, sums, squares, seen)
+            sum_tile(tile, orders[split], edges, 0, floor, median, pivot, sums, squares, seen)
             flat = 0
             for j in range(count):
                 flat += varied[j] == 0

@@ -1,4 +1,4 @@
-"""Many rows in and out of SQL, by column, at a few microseconds a row."""
+"""Many rows in and out of SQL, by column, at about a microsecond a row."""
 
 from collections.abc import Mapping
 from itertools import chain, islice, repeat
@@ -10,11 +10,11 @@ from sqlalchemy import Connection, Select, Table, literal
 _BATCH = 20_000
 _ROWS_PER_STATEMENT = 50
 
+Same = Mapping[str, str | int]
 
-def insert_rows(
-    connection: Connection, table: Table, rows: pa.Table, same: Mapping[str, str]
-) -> None:
-    """Insert `rows`, each with the text values in `same`. JSON comes as text."""
+
+def insert_rows(connection: Connection, table: Table, rows: pa.Table, same: Same) -> None:
+    """Insert `rows`, each with the values in `same`. JSON comes as text."""
     quote = connection.dialect.identifier_preparer.quote_identifier
     names = ", ".join(quote(name) for name in [*rows.column_names, *same])
     insert = _insert_sqlite if connection.dialect.name == "sqlite" else _copy_postgres
@@ -33,12 +33,12 @@ def select_rows(connection: Connection, query: Select[Any], types: pa.Schema) ->
 
 
 def _insert_sqlite(
-    connection: Connection, cursor: Any, target: str, batch: pa.RecordBatch, same: Mapping[str, str]
+    connection: Connection, cursor: Any, target: str, batch: pa.RecordBatch, same: Same
 ) -> None:
     # Binding a value and stepping a statement are the costs, so both are done least often.
     constants = [
-        str(literal(text).compile(connection, compile_kwargs={"literal_binds": True}))
-        for text in same.values()
+        str(literal(value).compile(connection, compile_kwargs={"literal_binds": True}))
+        for value in same.values()
     ]
     row = f"({', '.join(chain(repeat('?', batch.num_columns), constants))})"
     cells = chain.from_iterable(zip(*map(_python_values, batch.columns), strict=True))
@@ -52,11 +52,16 @@ def _insert_sqlite(
 
 
 def _python_values(column: pa.Array) -> Any:
-    return column.to_pylist() if column.null_count else column.to_numpy(False).tolist()
+    if column.null_count:
+        return column.to_pylist()
+    if column.type != pa.string():
+        return column.to_numpy(False).tolist()
+    coded = column.dictionary_encode()  # each distinct text is made only once
+    return coded.dictionary.to_numpy(False)[coded.indices.to_numpy()].tolist()
 
 
 def _copy_postgres(
-    connection: Connection, cursor: Any, target: str, batch: pa.RecordBatch, same: Mapping[str, str]
+    connection: Connection, cursor: Any, target: str, batch: pa.RecordBatch, same: Same
 ) -> None:
     from pyarrow import csv
 

@@ -40,6 +40,13 @@ def fits(cells: pa.Array, held: type) -> bool:
     return held is not str or b"\0" not in bytes(cells.buffers()[2] or b"")
 
 
+def only_value(cells: pa.Array) -> str | int | None:
+    """The text or whole number that every cell holds, if there is one."""
+    if cells.null_count or cells.type not in (pa.string(), pa.int64()) or cells[0] != cells[-1]:
+        return None
+    return cells[0].as_py() if pc.all(pc.equal(cells, cells[0])).as_py() else None
+
+
 def negative_zeros(cells: pa.Array) -> list[int]:
     """Where a column holds −0.0, which SQLite and JSON would both give back as 0.0."""
     if cells.type != pa.float64():

@@ -1,7 +1,8 @@
 """Result tables and documents. Once committed they never change, and they read back exactly.
 
 A table is stored in parts. A column whose name and type its SQL table has goes there, and the
-others go into the JSON column `extra`; each part records which went where, and in what order.
+others go into the JSON column `extra`; each part records which went where, and in what order. It
+also records the value of a column that has only one, which then need not be bound or fetched.
 """
 
 import hashlib
@@ -41,7 +42,7 @@ def write_results(connection: Connection, job_id: str, shard_number: int, output
                 place | {"shard_number": shard_number, "kind": table.kind, "layout": layout},
             ).scalar_one()
             ids = np.arange(len(frame)) + part_id * _PART_ROWS
-            insert_rows(connection, target, pa.table({"id": ids, **cells}), place)
+            insert_rows(connection, target, pa.table({"id": ids, **cells}), place | layout["same"])
     for name, content in output.documents.items():
         connection.execute(documents.insert(), {"job_id": job_id, "name": name, "content": content})
 
@@ -91,21 +92,24 @@ def delete_results(connection: Connection, job_id: str) -> None:
 
 
 def _lay_out(frame: pd.DataFrame, table: Table) -> tuple[Document, dict[str, pa.Array]]:
-    described, typed, extra = [], {}, {}
+    described, typed, extra, same = [], {}, {}, {}
     for name, cells in columns.to_columns(frame).items():
         type_name = columns.type_name(cells)
         column = None if name in _BOOKKEEPING else table.c.get(name)
         if cells.null_count == len(cells):
             place = "nowhere"
         elif column is not None and columns.fits(cells, column.type.python_type):
-            place, typed[name] = "column", cells
+            if (value := columns.only_value(cells)) is None:
+                place, typed[name] = "column", cells
+            else:
+                place, same[name] = "same", value
         else:
             place, extra[name] = "extra", cells
         zeros = columns.negative_zeros(cells)
         described.append({"name": name, "type": type_name, "in": place, "negative_zeros": zeros})
     if extra:
         typed["extra"] = columns.to_json(extra)
-    return {"rows": len(frame), "columns": described}, typed
+    return {"rows": len(frame), "columns": described, "same": same}, typed
 
 
 def _read_parts(store: Store, job_id: str, name: str) -> Iterator[pd.DataFrame]:
@@ -131,14 +135,20 @@ def _read_part(store: Store, part: Any) -> pd.DataFrame:
         )
         for place in ("column", "extra", "nowhere")
     )
-    query = select(*(table.c[name] for name in typed.names), cast(table.c.extra, Text))
-    query = query.where(_in_part(table, part.id)).order_by(table.c.id)
+    # Each column fetched costs a sixth of a microsecond a row, even an empty one.
+    fetched: list[ColumnElement[Any]] = [table.c[name] for name in typed.names]
+    types = typed
+    if extra.names or not fetched:
+        types = typed.append(pa.field("extra", pa.string()))
+        fetched.append(cast(table.c.extra, Text))
+    query = select(*fetched).where(_in_part(table, part.id)).order_by(table.c.id)
     with store.read() as connection:
-        rows = select_rows(connection, query, typed.append(pa.field("extra", pa.string())))
+        rows = select_rows(connection, query, types)
     if len(rows) != length:
         raise PanelforgeError(f"Rows of this job have been deleted from the table {table.name}.")
     found = {name: rows[name] for name in typed.names}
     found |= {field.name: pa.nulls(length, field.type) for field in empty}
+    found |= {name: pa.repeat(value, length) for name, value in part.layout["same"].items()}
     if extra.names:
         found |= columns.from_json(rows["extra"], extra)
     for column in part.layout["columns"]:

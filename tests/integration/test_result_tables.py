@@ -80,8 +80,9 @@ def test_parts_join_in_plan_order_and_come_in_bounded_pieces(store):
 
 def test_common_columns_are_real_sql_columns(store):
     frame = pd.DataFrame({"feature": ["a", "b"], "p": [0.01, 0.5], "odd": [1, 2]})
+    frame = frame.assign(pipeline="it's ? %s", size=-3)
     results = through(store, frame, kind="feature_scores")
-    query = "SELECT job_id, feature, extra ->> 'odd' FROM feature_scores WHERE p < 0.05"
+    query = "SELECT job_id, feature, pipeline, size, extra ->> 'odd' FROM feature_scores"
     with store.read() as connection:
-        ((job, feature, odd),) = connection.exec_driver_sql(query)
-    assert (job, feature, int(odd)) == (results.job, "a", 1)
+        ((*row, odd),) = connection.exec_driver_sql(f"{query} WHERE p < 0.05")
+    assert (*row, int(odd)) == (results.job, "a", "it's ? %s", -3, 1)
