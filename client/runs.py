@@ -66,6 +66,7 @@ def submit(
     from panelforge.storage.database import Store
     from panelforge.tasks.job import Job
 
+    _release_memory()
     with one_thread():
         job = Job.resolve(spec, study)
         return enter(Store(settings.store), job, fresh=fresh, queue=queue, priority=priority)
@@ -100,6 +101,7 @@ def wait(
         note(_opening(state))
     if not state.ended:
         state = _drive(store, state, settings, study, progress, timeout)
+        _release_memory()
     return _collect(store, state)
 
 
@@ -162,6 +164,13 @@ def _locate(job_id: str, settings: Settings) -> tuple[Store, str]:
 
     store = Store(settings.store, create=False)
     return store, jobs.find(store, job_id)
+
+
+def _release_memory() -> None:
+    """The worker thread has a heap of its own, so one stage cannot reuse what another freed."""
+    import pyarrow as pa
+
+    pa.system_memory_pool().release_unused()
 
 
 def _opening(state: JobStatus) -> str:
