@@ -160,10 +160,9 @@ def _add_classes(
 
 
 @step
-def _from_sums(kind: int, moments: Any, n: Any) -> Any:
+def _from_sums(kind: int, s: Any, n1: Any, n: Any) -> Any:
     """t², paired t² on values centred within pairs, or the rank sum's z² on ranks."""
-    s, n1, one = load(moments, 0), load(moments, _COUNTS), splat(1.0)
-    product, between = n1 * (n - n1), n * s * s
+    one, product, between = splat(1.0), n1 * (n - n1), n * s * s
     if kind == T:
         return product, (n - one - one) * between, product - between
     if kind == PAIRED:
@@ -206,11 +205,17 @@ def _from_all_classes(n_classes: int, moments: Any, n: Any) -> Any:
 
 
 @step
-def _put_fraction(out: Any, fraction: Any) -> None:
+def _bounded(fraction: Any) -> Any:
     defined, top, bottom = fraction
     top = where_positive(defined, top, splat(0.0))
+    return top, larger(bottom, top * splat(LARGEST**-2) + splat(1e-100))
+
+
+@step
+def _put_fraction(out: Any, fraction: Any) -> None:
+    top, bottom = _bounded(fraction)
     store(out, _TOP, top)
-    store(out, _BOTTOM, larger(bottom, top * splat(LARGEST**-2) + splat(1e-100)))
+    store(out, _BOTTOM, bottom)
 
 
 @step
@@ -223,7 +228,8 @@ def _evaluate(tiles: Tiles, tile: int, members: Members, labelling: int, scratch
         n = load(pointer(tiles.sizes, tile * width), lane)
         if kind < F:
             for at in range(lane, end, _SPACE):
-                _put_fraction(pointer(space, at), _from_sums(kind, pointer(space, at), n))
+                s, n1 = load(space, at), load(space, at + _COUNTS)
+                _put_fraction(pointer(space, at), _from_sums(kind, s, n1, n))
         elif kind == F:
             first = pointer(space, lane)
             _put_fraction(first, _from_all_classes(len(tiles.classes), first, n))
@@ -255,18 +261,34 @@ def score(tiles: Tiles, members: Members, scratch: Scratch, out: Floats) -> None
 
 
 @step
-def _count_hits(targets: Targets, hits: Floats, tile: int, reach: float, space: Any) -> bool:
-    """Count the squares that exceed their bars, and say whether any exceeds `reach`."""
+def _count(targets: Targets, hits: Floats, at: int, top: Any, bottom: Any, reach: float) -> Any:
+    """Count the squares that exceed their bars. Returns the lanes that exceed `reach`."""
+    count, margin = load(pointer(hits, at), 0), top - load(pointer(targets.bars, at), 0) * bottom
+    store(pointer(hits, at), 0, where_positive(margin, count + splat(1.0), count))
+    return lanes_above(top, splat(reach) * bottom)
+
+
+@step
+def _count_evaluated(targets: Targets, hits: Floats, tile: int, reach: float, space: Any) -> bool:
     _, n_contrasts, width = hits.shape
     at, beyond = tile * n_contrasts * width, 0
     for contrast in range(n_contrasts):
         for lane in range(0, width, LANES):
             cell = pointer(space, contrast * _SPACE + lane)
-            top, bottom, count = load(cell, _TOP), load(cell, _BOTTOM), load(pointer(hits, at), 0)
-            margin = top - load(pointer(targets.bars, at), 0) * bottom
-            store(pointer(hits, at), 0, where_positive(margin, count + splat(1.0), count))
-            beyond |= lanes_above(top, splat(reach) * bottom)
+            beyond |= _count(targets, hits, at, load(cell, _TOP), load(cell, _BOTTOM), reach)
             at += LANES
+    return beyond != 0
+
+
+@step
+def _count_sums(
+    tiles: Tiles, targets: Targets, hits: Floats, tile: int, reach: float, sums: Any, size: int
+) -> bool:
+    """The same straight from one class's sums, where they and its size are all that is needed."""
+    n1, n, beyond = splat(float(size)), splat(float(tiles.values.shape[1])), 0
+    for lane in range(0, WIDE, LANES):
+        top, bottom = _bounded(_from_sums(tiles.kind, load(sums, lane), n1, n))
+        beyond |= _count(targets, hits, tile * WIDE + lane, top, bottom, reach)
     return beyond != 0
 
 
@@ -346,13 +368,20 @@ def scan(
     n_tiles, n_contrasts, width = targets.bars.shape
     block, events = len(members.starts), 0
     space, bits = pointer(scratch.space, 0), pointer(scratch.space.view(np.int64), 0)
+    plain = len(members.masks) > 0 and tiles.kind < F and not tiles.gaps
     for tile in range(first, n_tiles):
         if events + block * n_contrasts * width > len(tally.event_squares):
             return tile, events
         _add_subsets(tiles, tile, members, scratch)
         for labelling in range(block):
+            reach, beyond = tally.reach[labelling], False
+            if plain:
+                sums, size = pointer(scratch.sums, labelling * WIDE), members.starts[labelling, -1]
+                beyond = _count_sums(tiles, targets, tally.hits, tile, reach, sums, size)
+                if not beyond and labelling >= max(tally.n_pooled, len(tally.best)):
+                    continue
             _evaluate(tiles, tile, members, labelling, scratch)
-            if _count_hits(targets, tally.hits, tile, tally.reach[labelling], space):
+            if beyond or (not plain and _count_evaluated(targets, tally.hits, tile, reach, space)):
                 events = _record(targets, tally, tile, labelling, space, events)
             if labelling < tally.n_pooled:
                 _pool(tally.pooled, n_contrasts, width, space, bits)
