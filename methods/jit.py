@@ -16,6 +16,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz"}
+_INTERNAL = {
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+    "error_model": "numpy",
+}
 _SHARED = [Path(__file__), *sorted(Path(__file__).with_name("inlined").glob("*.py"))]
 _CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED))
 
@@ -31,11 +37,9 @@ def helper(function: Function) -> Function:
     """A function for kernels alone, cached with its callers. It cannot make an array, and in
     return counts no references to those that it is given.
     """
-    compiler = njit(
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-        _nrt=False,
-        fastmath=_FAST_MATH,
-        error_model="numpy",
-    )
-    return cast(Function, compiler(function))
+    return cast(Function, njit(**_INTERNAL, fastmath=_FAST_MATH)(function))
+
+
+def step(function: Function) -> Function:
+    """A helper that is always inlined, so that vectors stay in registers. Its sums keep order."""
+    return cast(Function, njit(**_INTERNAL, forceinline=True)(function))

@@ -7,11 +7,9 @@ Each squared statistic is kept as a fraction and compared by cross-multiplying, 
 division.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from panelforge.methods.arrays import Floats, Ints, aligned
 from panelforge.methods.inlined.simd import (
@@ -27,17 +25,8 @@ from panelforge.methods.inlined.simd import (
     where_known,
     where_positive,
 )
-from panelforge.methods.jit import helper, kernel
+from panelforge.methods.jit import helper, kernel, step
 from panelforge.methods.marker_layout import Members, Scratch, Tally, Targets, Tiles
-
-# Inlined by LLVM, so that vectors stay in registers and arrays are not counted in and out.
-step: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(
-    forceinline=True,
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-    _nrt=False,
-    error_model="numpy",
-)
 
 T, PAIRED, WILCOXON, F, WELCH, S2N = range(6)
 
