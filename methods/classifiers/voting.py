@@ -8,7 +8,7 @@ from panelforge.methods.classifiers.options import ClassifierOptions, Multiclass
 from panelforge.methods.design import Design
 from panelforge.methods.jit import kernel
 from panelforge.methods.machines import combine, contrasts_of, signs_of
-from panelforge.methods.moments import moments_of
+from panelforge.methods.moments import frozen, moments_of
 from panelforge.methods.univariate import REST
 
 _SURE_STRENGTH = 0.3
@@ -23,66 +23,70 @@ class WeightedVoting(Classifier):
         design = training.design
         means, scatters = moments_of(training.x, design.labels, design.n_classes)
         contrasts = contrasts_of(options.scheme, design.n_classes)
-        panels = training.panels
-        if panels is None:
-            panels = np.tile(np.arange(training.x.shape[1]), (len(contrasts), 1))
-        weights, midpoints = _weigh(means, scatters, design.class_sizes, contrasts, panels)
-        return {"panels": panels, "weights": weights, "midpoints": midpoints}
+        own = (_by_machine(moment, training.panels) for moment in (means, scatters))
+        weights, midpoints = _weigh(*own, design.class_sizes, contrasts)
+        learnt: Weights = {"weights": weights, "midpoints": midpoints}
+        return learnt if training.panels is None else learnt | {"panels": training.panels}
 
     def check(self, features: int) -> None:
-        if (
-            len({array.shape for array in self.weights.values()}) > 1
-            or self.weights["panels"].ndim != 2
-        ):
-            raise ValueError("the weights do not fit the panels")
+        shape = self.weights["weights"].shape
+        alike = all(array.shape == shape for array in self.weights.values())
+        if not alike or len(shape) != 2 or ("panels" not in self.weights and shape[1] != features):
+            raise ValueError("the weights do not fit the features")
         super().check(features)
 
     def call(self, x: Floats) -> Calls:
-        parts = (self.weights[name] for name in ("panels", "weights", "midpoints"))
-        strengths = _vote(np.require(x, requirements=["C", "W"]), *parts)
+        own = _by_machine(x, self.weights.get("panels"))
+        strengths = _vote(own, self.weights["weights"], self.weights["midpoints"])
         scores, calls, strength = combine(strengths, self.options.scheme, self.n_classes)
         return Calls(scores, calls, strength, strength >= _SURE_STRENGTH)
 
 
+def _by_machine(rows: Floats, panels: Ints | None) -> Floats:
+    """Rows × machines × each one's features. Machines that share them have one copy."""
+    return frozen(rows[:, None] if panels is None else rows.take(panels, axis=1))
+
+
 @kernel
-def _weigh(
-    means: Floats, scatters: Floats, sizes: Ints, contrasts: Ints, panels: Ints
-) -> tuple[Floats, Floats]:
+def _weigh(means: Floats, scatters: Floats, sizes: Ints, contrasts: Ints) -> tuple[Floats, Floats]:
     """Each machine's weights and midpoints. Its rival's moments are pooled from its classes'."""
-    machines, size = panels.shape
+    machines, (_, panels, size) = len(contrasts), means.shape
     weights, midpoints = np.empty((machines, size)), np.empty((machines, size))
     gaps, squares = np.empty(size), np.empty(size)
     for machine in range(machines):
-        own, other, panel = contrasts[machine, 0], contrasts[machine, 1], panels[machine]
-        count, mean = 0, midpoints[machine]
+        own, other, panel = contrasts[machine, 0], contrasts[machine, 1], machine % panels
+        count, mean, scatter = 0, means[own, panel], scatters[own, panel]
         for j in range(size):
-            mean[j] = means[own, panel[j]]
             gaps[j] = squares[j] = 0.0
         for code in range(len(sizes)):
             if code == other or (other == REST and code != own):
-                count += sizes[code]
+                rival, rival_scatter = means[code, panel], scatters[code, panel]
+                rivals = sizes[code]
+                count += rivals
                 for j in range(size):
-                    gap = mean[j] - means[code, np.uint64(panel[j])]
-                    gaps[j] += sizes[code] * gap
-                    squares[j] += scatters[code, np.uint64(panel[j])] + sizes[code] * gap * gap
+                    gap = mean[j] - rival[j]
+                    gaps[j] += rivals * gap
+                    squares[j] += rival_scatter[j] + rivals * gap * gap
+        share, unbias, own_unbias = 1 / count, 1 / max(count - 1, 1), 1 / max(sizes[own] - 1, 1)
+        weight, midpoint = weights[machine], midpoints[machine]
         for j in range(size):
-            gap = gaps[j] / count
-            noise = np.sqrt(max(squares[j] - gaps[j] * gap, 0.0) / max(count - 1, 1))
-            noise += np.sqrt(scatters[own, np.uint64(panel[j])] / max(sizes[own] - 1, 1))
-            weights[machine, j] = gap / max(noise, 1e-6 * abs(gap), 1e-300)
-            mean[j] -= gap / 2
+            gap = gaps[j] * share
+            noise = np.sqrt(max(squares[j] - gaps[j] * gap, 0.0) * unbias)
+            noise += np.sqrt(scatter[j] * own_unbias)
+            weight[j] = gap / max(noise, 1e-6 * abs(gap), 1e-300)
+            midpoint[j] = mean[j] - gap / 2
     return weights, midpoints
 
 
 @kernel
-def _vote(x: Floats, panels: Ints, weights: Floats, midpoints: Floats) -> Floats:
-    strengths = np.empty((len(x), len(panels)))
-    for machine in range(len(panels)):
-        panel, weight, midpoint = panels[machine], weights[machine], midpoints[machine]
+def _vote(x: Floats, weights: Floats, midpoints: Floats) -> Floats:
+    strengths = np.empty((len(x), len(weights)))
+    for machine in range(len(weights)):
+        weight, midpoint = weights[machine], midpoints[machine]
         for i in range(len(x)):
-            total = cast = 0.0
-            for j in range(len(panel)):
-                vote = weight[j] * (x[i, np.uint64(panel[j])] - midpoint[j])
+            sample, total, cast = x[i, machine % x.shape[1]], 0.0, 0.0
+            for j in range(len(sample)):
+                vote = weight[j] * (sample[j] - midpoint[j])
                 total += vote
                 cast += abs(vote)
             strengths[i, machine] = total / cast if cast > 0 else 0.0

@@ -121,7 +121,7 @@ def test_another_patient_at_the_floor_is_no_training_sample():
     ],
 )
 def test_a_damaged_model_is_refused(damage):
-    document = trained(raw(), classifier="weighted_voting", sizes=[4]).document
+    document = trained(raw(), classifier="weighted_voting", sizes=[4], per_classifier=True).document
     damage(document)
     with pytest.raises(InputError):
         LockedModel(document)
