@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import SVC
+from sklearn.svm import SVC, _libsvm
 
 from benchmarks.harness import Case, seconds
 from panelforge.methods.design import encode
@@ -32,6 +32,12 @@ def refit(estimator):
     return lambda x, y, groups: cross_val_predict(
         estimator, x, y, groups=groups, cv=LeaveOneGroupOut()
     )
+
+
+def libsvm_calls(x, y, groups):
+    """libsvm's own leave-one-out, with no Python between the fits."""
+    _libsvm.set_verbosity_wrap(0)
+    return _libsvm.cross_validation(np.ascontiguousarray(x), y * 1.0, len(y), kernel="linear")
 
 
 def twin(predict):
@@ -97,12 +103,14 @@ LDA = refit(LinearDiscriminantAnalysis(priors=np.full(8, 1 / 8)))
 GUIDED = {"fitness": "guided", "seeded": True}
 CASES = [
     candidate("SVM, NCI60 61 × 40", NCI60, (100, 30_000), 1000, *svm()),
+    candidate("SVM, NCI60", NCI60, (100, 30_000), 10, "libsvm's cross-validation", libsvm_calls),
     candidate("SVM, NCI60, default fitness", NCI60, (100, 30_000), 1000, *svm(), **GUIDED),
     candidate("SVM, GCM 190 × 40", gcm, (50, 3000), 200, *svm()),
     candidate("SVM, overlapping 200 × 10", OVERLAPPING, (50, 3000), 200, *svm(), size=10),
     candidate("SVM, TCGA 1,204 × 10", TALL, (8, 400), 200, *svm(), size=10),
     candidate("SVM, groups and gaps 120 × 40", patients, (50, 8000), 200, *svm()),
     candidate("RBF SVM, NCI60", NCI60, (100, 10_000), 10, *svm("rbf"), kernel="rbf"),
+    candidate("polynomial SVM, NCI60", NCI60, (100, 10_000), 10, *svm("poly"), kernel="poly"),
     candidate(
         "DLDA, NCI60", NCI60, (100, 40_000), 10, "NumPy twin", twin(plain_dlda), classifier="dlda"
     ),

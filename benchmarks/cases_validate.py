@@ -14,16 +14,17 @@ import pandas as pd
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import StratifiedShuffleSplit
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import LeaveOneOut, StratifiedShuffleSplit, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks.harness import Case, seconds
 from tests import twins
-from tests.studies import planted, real_study
+from tests.studies import make_study, planted, real_study
 
 BARRIER_SIZES = list(range(10, 41, 2))
 # Calls may differ where a decision is within the peer's own tolerance of a tie.
@@ -58,7 +59,7 @@ def peer_pipeline(steps, study, scaler=StandardScaler):
     own = steps()
     if isinstance(own[-1], twins.ClusterMap):
         return make_pipeline(*own)  # it works on amplitudes
-    filters = [own.pop(0)] if isinstance(own[0], twins.TopVariance) else []
+    filters = [own.pop(0)] if isinstance(own[0], twins.TopVariance | FunctionTransformer) else []
     return make_pipeline(*filling, *filters, scaler(), *own)
 
 
@@ -128,6 +129,25 @@ def linear():
     return SVC(kernel="linear")
 
 
+def per_machine(classifier, decide, multiclass):
+    """Each binary classifier has its own 40 best features by S2N."""
+    steps = [twins.Machines(decide, multiclass, 40)]
+    return on_nci60("s2n", classifier, steps.copy, 2000, multiclass=multiclass, per_classifier=True)
+
+
+def time_genetic_selector(study):
+    """Its 1,200 children, each scored by scikit-learn."""
+    x, y = StandardScaler().fit_transform(study.values[:48, :40]), study.labels[:48]
+    return 1200 * seconds(partial(cross_val_predict, linear(), x, y, cv=LeaveOneOut()), 2)
+
+
+def same_on_our_panel(study, out):
+    """With one split, the features that were ever selected are its panel."""
+    chosen = pd.read_csv(out / "validate" / "selection.csv").query("count > 0")["feature"]
+    panel = make_study(study.values[:, pd.Index(study.features).get_indexer(chosen)], study.labels)
+    return same_calls(lambda: [linear()], replace(panel, samples=study.samples), out)
+
+
 def time_rfe(study):
     """One class's path, times the number of classes."""
     y = np.array(study.labels)
@@ -185,6 +205,9 @@ def nsc_job(rounds):
     return {"validate": {"train_sizes": [53], "repeats": 2, "pipelines": [pipeline]}}
 
 
+SMALL = partial(planted, 40, 1000, markers=20, effect=1.0)
+WIDE = partial(planted, 57, 222_830, markers=20, effect=1.0)
+FIXED = {"features": [f"g{column}" for column in range(23)], "classifier": "dlda"}
 T30 = {"selector": "t", "sizes": [30], "classifier": "dlda"}
 
 
@@ -192,10 +215,16 @@ def t30():
     return [SelectKBest(k=30), twins.Dlda()]
 
 
+def first_23():
+    return [FunctionTransformer(lambda x: x[:, :23]), twins.Dlda()]
+
+
 CASES = [
     case("t-30 + dlda, 57 × 22,283", barrier, BARRIER_SIZES, T30, t30, (160, 9760), 60, 2),
+    case("t-30 + dlda, 40 × 1,000", SMALL, [20], T30, t30, (100, 30_000), peer_splits=50),
+    case("t-30 + dlda, 57 × 222,830", WIDE, BARRIER_SIZES, T30, t30, (160, 3360), 60, 1),
     case(
-        "the same, with groups and 1% missing",
+        "t-30 + dlda, 57 × 22,283, groups and 1% missing",
         barrier_with_gaps_and_groups,
         BARRIER_SIZES,
         T30,
@@ -204,7 +233,7 @@ CASES = [
         peer_splits=1,
     ),
     case(
-        "the same, after top_variance",
+        "t-30 + dlda, 57 × 22,283, after top_variance",
         barrier,
         BARRIER_SIZES,
         T30,
@@ -222,17 +251,39 @@ CASES = [
     on_nci60("f", "svm_ap", top_f(SVC(gamma="auto")), kernel="rbf"),
     on_nci60("f", "svm_ova", top_f(OneVsRestClassifier(linear()))),
     on_nci60("f", "cluster_map", lambda: [SelectKBest(k=40), twins.ClusterMap()]),
-    on_nci60("all", "dlda", lambda: [twins.Dlda()], 2000),
-    on_nci60("all", "knn", lambda: [KNeighborsClassifier(3)], 2000),
-    on_nci60("all", "svm_ap", lambda: [linear()], 1500),
-    on_nci60("all", "svm_ova", lambda: [OneVsRestClassifier(linear())], 1500),
+    on_nci60("f", "LogisticRegression", top_f(LogisticRegression()), 1000),
+    per_machine("weighted_voting", twins.strength, "ap"),
+    per_machine("knn", twins.neighbours_lead, "ova"),
+    case("23 fixed + dlda, 57 × 22,283", barrier, [40], FIXED, first_23, (100, 20_000)),
+    on_nci60("all", "dlda", lambda: [twins.Dlda()], 8000),
+    on_nci60("all", "knn", lambda: [KNeighborsClassifier(3)]),
+    on_nci60("all", "weighted_voting", lambda: [twins.WeightedVoting()], 2000),
+    on_nci60("all", "mlhd", lambda: [LinearDiscriminantAnalysis(priors=np.full(8, 1 / 8))], 1000),
+    on_nci60("all", "svm_ap", lambda: [linear()]),
+    on_nci60("all", "svm_ova", lambda: [OneVsRestClassifier(linear())]),
+    case(
+        "all + svm_ova, 144 × 16,063, 14 classes",
+        ramaswamy,
+        [144],
+        {"selector": "all", "classifier": "svm_ova"},
+        lambda: [OneVsRestClassifier(linear())],
+        (2, 200),
+        peer_splits=1,
+    ),
+    replace(
+        on_nci60("ga", "svm_ap", None),
+        units=(1, 30),
+        peer_name="`cross_val_predict(SVC)` for each child",
+        peer=time_genetic_selector,
+        agrees=same_on_our_panel,
+    ),
     case(
         "joint rfe + svm_ap, NCI60",
         nci60,
         [48],
         {"selector": "rfe", "sizes": [40], "classifier": "svm_ap", "per_classifier": False},
         lambda: [twins.JointRfe(40), linear()],
-        (4, 100),
+        (4, 200),
         peer_splits=2,
     ),
     Case(

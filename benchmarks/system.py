@@ -1,6 +1,6 @@
 """`python -m benchmarks.system [PART ...]`: the system as a whole, on real Redis and PostgreSQL.
 
-Parts: startup, planning, ledger (with the capacity that follows from it), workers.
+Parts: startup, exporting, planning, ledger (with the capacity that follows from it), workers.
 """
 
 import argparse
@@ -12,15 +12,13 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import seconds
-from panelforge.client import runs
 from panelforge.core.version import NUMERICS_VERSION
 from panelforge.scheduler.loop import Scheduler
 from panelforge.storage import ledger, liveness, schema
 from panelforge.storage.database import Store
-from panelforge.tasks.spec import JobSpec
 from tests.cluster import PLUGIN, Site, tables
 from tests.servers import Postgres, Redis, until
-from tests.studies import planted
+from tests.studies import compute, planted
 
 SHARD_SECONDS = 10
 HEARTBEAT_SECONDS = 10
@@ -48,6 +46,16 @@ def startup(new_site, quick):
         cold = new_site("sqlite")
         taken = seconds(lambda: cold.call("demo", NUMBA_CACHE_DIR=str(cold.folder / "kernels")))
         row("The first demo, compiling included", f"{taken:.0f} s", "under 120 s")
+
+
+def exporting(new_site, quick):
+    site = new_site("sqlite")
+    barrier = "[markers]\n[validate]\nrepeats = 100\ntrain_sizes = " + str([*range(10, 41, 2)])
+    site.call("run", site.job(barrier, planted(57, 22_283)), "--out", "first")
+    job = site.summary("first")["job"]
+    rows = sum(path.read_bytes().count(b"\n") - 1 for path in site.folder.glob("first/*/*.csv"))
+    taken = seconds(partial(site.call, "export", job, "--out", "again"))
+    row(f"`export` of {rows:,} rows, with the report", f"{taken:.1f} s")
 
 
 def planning(new_site, quick):
@@ -120,8 +128,8 @@ def ledger_and_capacity(new_site, quick):
 def workers(new_site, quick):
     """Each time is a big job's less a tiny one's, so that reading and the report drop out."""
     study = planted(57, 22_283)
-    cost = runs.estimate(JobSpec.parse({"markers": {"permutations": 100_000}}), study).core_seconds
-    permutations = round(100_000 * (8 if quick else 60) / cost)
+    trial = partial(compute, study, markers={"permutations": 200_000})
+    permutations = round(200_000 * (8 if quick else 60) / seconds(trial, 2))
     whole, net, found = {}, {}, []
     for kind in ("sqlite", "celery"):
         for cores in (1, 2):
@@ -148,6 +156,7 @@ def workers(new_site, quick):
 
 PARTS = {
     "startup": startup,
+    "exporting": exporting,
     "planning": planning,
     "ledger": ledger_and_capacity,
     "workers": workers,

@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from panelforge.methods.cluster_map import visiting_order
@@ -22,7 +23,8 @@ class Standardise(TransformerMixin, BaseEstimator):
 
 def s2n(first, second):
     noise = first.std(axis=0, ddof=1) + second.std(axis=0, ddof=1)
-    return (first.mean(axis=0) - second.mean(axis=0)) / noise
+    with np.errstate(invalid="ignore"):
+        return (first.mean(axis=0) - second.mean(axis=0)) / noise
 
 
 def best(scores, size):
@@ -99,6 +101,23 @@ def by_machines(decide, x, y, new, scheme, size=None):
             np.arange(len(new)), np.where(decision(y == classes[a], y == classes[b]) > 0, a, b)
         ] += 1
     return classes[votes.argmax(axis=1)]
+
+
+def neighbours_lead(first, second, new):
+    signs = np.r_[np.ones(len(first)), -np.ones(len(second))]
+    return 2 * KNeighborsClassifier(3).fit(np.r_[first, second], signs).predict_proba(new)[:, 1] - 1
+
+
+class Machines(ClassifierMixin, BaseEstimator):
+    def __init__(self, decide, scheme, size):
+        self.decide, self.scheme, self.size = decide, scheme, size
+
+    def fit(self, x, y):
+        self.classes_, self.x_, self.y_ = np.unique(y), x, y
+        return self
+
+    def predict(self, x):
+        return by_machines(self.decide, self.x_, self.y_, x, self.scheme, self.size)
 
 
 class WeightedVoting(ClassifierMixin, BaseEstimator):

@@ -87,11 +87,6 @@ def test_cluster_map_equals_its_twin():
     assert set(calls) == {-1, 0, 1}
 
 
-def _neighbours(first, second, new):
-    signs = np.r_[np.ones(len(first)), -np.ones(len(second))]
-    return 2 * KNeighborsClassifier(3).fit(np.r_[first, second], signs).predict_proba(new)[:, 1] - 1
-
-
 def _machine(kernel):
     def decide(first, second, new):
         signs = np.r_[np.ones(len(first)), -np.ones(len(second))]
@@ -107,7 +102,7 @@ def test_each_machine_can_have_its_own_genes(scheme, kind):
     options, decide = {"classifier": f"svm_{scheme}", "kernel": kind}, _machine(kind)
     if kind in registry.BUILT_IN:
         options = {"classifier": kind, "multiclass": scheme}
-        decide = _neighbours if kind == "knn" else twins.strength
+        decide = twins.neighbours_lead if kind == "knn" else twins.strength
     panels = rank_per_machine("s2n", x, Design.of(y), 5, multiclass=scheme)
     calls = fit(x, y, panels, **options).predict(new).predicted
     assert (calls == twins.by_machines(decide, x, y, new, scheme, size=5)).all()
