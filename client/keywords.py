@@ -129,7 +129,7 @@ class SearchTable(TypedDict, total=False):
     min_size: int | None
     fitness: Literal["guided", "accuracy"] | None
     seeded: bool
-    population: int
+    population: int | None
     generations: int | None
     islands: int
     migration_interval: int | None
@@ -220,7 +220,7 @@ class SearchKeywords(StudyKeywords, RunningKeywords, total=False):
     min_size: int | None
     fitness: Literal["guided", "accuracy"] | None
     seeded: bool
-    population: int
+    population: int | None
     generations: int | None
     islands: int
     migration_interval: int | None

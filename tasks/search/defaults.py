@@ -12,10 +12,11 @@ from panelforge.methods.svm import check_samples
 from panelforge.tasks.context import Context
 from panelforge.tasks.search.annotation import allowed_features
 from panelforge.tasks.search.sheet import resolve_columns
-from panelforge.tasks.search.spec import SearchSpec
+from panelforge.tasks.search.spec import POPULATION, SearchSpec
 
 _DEFAULT_SECONDS = 15.0  # of one core, for the search on all samples and in five folds
 _FEWEST_GENERATIONS, _MOST_GENERATIONS = 10, 1000
+_SMALLEST_POPULATION = 8
 _EPOCH_SECONDS = 3.0
 
 
@@ -35,7 +36,7 @@ class Costs:
         features = min(measured, context.recipe.top_variance or measured)
         candidate = evaluation_seconds(spec.learner, *shape, spec.size or 1)
         setup = setup_seconds(*shape, features)
-        return cls(setup, 2 * candidate, 2 * spec.population * candidate, setup)
+        return cls(setup, 2 * candidate, 2 * (spec.population or POPULATION) * candidate, setup)
 
 
 def resolve(spec: SearchSpec, context: Context) -> SearchSpec:
@@ -58,8 +59,12 @@ def resolve(spec: SearchSpec, context: Context) -> SearchSpec:
     affordable = int(_DEFAULT_SECONDS / (6 * 12 * generation)) // 10 * 10
     generations = spec.generations or min(max(affordable, _FEWEST_GENERATIONS), _MOST_GENERATIONS)
     interval = max(8, min(generations // 10, int(_EPOCH_SECONDS / generation)))
+    # Every founder is scored in full, which would cost far more than so few generations.
+    founders = max(spec.generations or 0, affordable, _SMALLEST_POPULATION, spec.migrants)
     return spec.replace(
-        generations=generations, migration_interval=spec.migration_interval or interval
+        generations=generations,
+        population=spec.population or min(founders, POPULATION),
+        migration_interval=spec.migration_interval or interval,
     )
 
 

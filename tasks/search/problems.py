@@ -27,7 +27,7 @@ from panelforge.tasks.search.spec import SearchSpec
 
 def strategy_of(spec: SearchSpec) -> Strategy:
     assert spec.size and spec.min_size and spec.generations  # noqa: PT018 (resolved together)
-    assert spec.migration_interval and spec.fitness  # noqa: PT018
+    assert spec.population and spec.migration_interval and spec.fitness  # noqa: PT018
     rules = Breeding(
         spec.population, spec.min_size, spec.size, spec.tournament, spec.crossover, spec.mutation
     )

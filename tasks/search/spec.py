@@ -10,6 +10,7 @@ from panelforge.tasks.spec import AnalysisSpec
 
 _LEARNER = ClassifierOptions.model_fields
 _LEARNER_KEYS = ("classifier", "c", "kernel", "gamma", "degree", "k", "distance")
+POPULATION = 40
 PRESETS: dict[str, dict[str, object]] = {
     "liu": {"fitness": "accuracy", "seeded": False, "islands": 1, "early_stop": False},
     "petricoin": {"classifier": "cluster_map", "seeded": False},
@@ -47,7 +48,13 @@ class SearchSpec(AnalysisSpec):
         "Default: guided, except for cluster_map and non-linear kernels.",
     )
     seeded: bool = Field(True, description="Start from RFE and filters, not from random panels.")
-    population: int = Field(40, ge=2, le=2000, description="Panels on each island.")
+    population: int | None = Field(
+        None,
+        ge=2,
+        le=2000,
+        description="Panels on each island. Default: 40, or down to 8 in a short search of "
+        "many samples.",
+    )
     generations: int | None = Field(
         None,
         ge=1,
@@ -110,7 +117,7 @@ class SearchSpec(AnalysisSpec):
             raise ValueError("outer_folds must be 2 or more, or 0 for none")
         if self.outer_repeats > 1 and not self.outer_folds:
             raise ValueError("outer_repeats has no effect when outer_folds is 0")
-        if self.migrants > self.population:
+        if self.migrants > (self.population or POPULATION):
             raise ValueError("migrants cannot be more than the population")
         if self.subgroup_order and not self.subgroup:
             raise ValueError("subgroup_order needs subgroup")

@@ -259,3 +259,18 @@ def test_gaps_constants_and_a_class_of_two_are_handled(classifier):
 def test_what_could_not_run_is_refused_before_any_work(settings, message):
     with pytest.raises(InputError, match=message):
         Job.resolve(JobSpec.parse({"search": SMALL | settings}), planted(**ANNOTATED))
+
+
+@pytest.mark.parametrize(
+    ("samples", "table", "population"),
+    [
+        (60, {}, 40),
+        (1000, {}, 8),
+        (1000, {"generations": 500}, 40),
+        (1000, {"population": 30}, 30),
+        (1000, {"migrants": 12}, 12),
+    ],
+)
+def test_a_short_search_of_many_samples_has_few_founders(samples, table, population):
+    job = Job.resolve(JobSpec.parse({"search": table}), planted(samples, 100))
+    assert job.spec.analyses["search"].population == population
