@@ -65,6 +65,20 @@ class Profiles:
         """The floor that each row of training masks teaches."""
         return np.asarray(np.where(trains, self.lowest, np.inf).min(axis=1))
 
+    def floored(self, features: Ints, rows: Ints | None = None) -> Floats:
+        """Rows × features at those rows' floor, neither imputed nor standardised.
+
+        This may be the study's own matrix: do not write to it.
+        """
+        everyone, everything = (np.arange(length) for length in self.values.shape)
+        rows = everyone if rows is None else rows
+        floor = self.lowest[rows].min()
+        whole = np.array_equal(rows, everyone) and np.array_equal(features, everything)
+        if whole and not np.fmin.reduce(self.values, axis=None) < floor:
+            return self.values
+        values = self.values[np.ix_(rows, features)]
+        return np.asarray(np.maximum(values, floor, out=values))
+
 
 @dataclass(frozen=True, eq=False)
 class Scaling:

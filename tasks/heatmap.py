@@ -8,7 +8,6 @@ from panelforge.core.shards import Document
 from panelforge.methods.arrays import Ints
 from panelforge.methods.effects import ClassMoments
 from panelforge.tasks.context import Context
-from panelforge.tasks.overview import transformed
 
 MOST_FEATURES = 120
 _MOST_SAMPLES = 300
@@ -22,7 +21,7 @@ def heatmap(context: Context, features: Ints, *, by_class: bool = False) -> Docu
     """
     study, design = context.study, context.design
     shown = np.asarray(features)[:MOST_FEATURES]
-    values = transformed(context, shown)
+    values = context.profiles.floored(shown)
     overall = ClassMoments.of(values, np.zeros_like(design.labels), 1)
     spread = np.sqrt(overall.squares / np.maximum(overall.counts - 1, 1))
     values = (values - overall.means) / np.where(spread > 1e-12 * np.abs(overall.means), spread, 1)

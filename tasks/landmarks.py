@@ -39,8 +39,8 @@ def cuts(values: Floats) -> Floats:
 
 def describe_scale(values: Floats) -> Document:
     """The range of the training samples' means and SDs across some features."""
-    levels, spreads = values.mean(axis=1), values.std(axis=1)
-    slack = max(np.median(values.std(axis=0)), np.median(spreads) / 2)
+    levels, spreads = values.mean(axis=1), _row_deviations(values)
+    slack = max(np.median(_row_deviations(values.T)), np.median(spreads) / 2)
     if values.shape[1] < _TELLING_VALUES:
         slack = max(1.5 * slack, np.ptp(levels) / 2)
     return {
@@ -53,7 +53,7 @@ def describe_scale(values: Floats) -> Document:
 def off_scale(values: Floats, scale: Document) -> Bools:
     """Samples whose level or spread across those features is plainly not the training cohort's."""
     (low, high), (narrow, wide), slack = scale["level"], scale["spread"], scale["slack"]
-    levels, spreads = values.mean(axis=1), values.std(axis=1)
+    levels, spreads = values.mean(axis=1), _row_deviations(values)
     off: Bools = (levels < low - slack) | (levels > high + slack)
     if values.shape[1] >= _TELLING_VALUES:
         off |= (spreads < narrow / _SPREAD_FACTOR) | (spreads > wide * _SPREAD_FACTOR)
@@ -93,6 +93,11 @@ def match_sketches(bits: Bools, present: Bools, known: Document) -> Bools:
     radii = np.array(known["radii"]) * present.mean()
     blocks = (bits[start : start + 500, present] for start in range(0, len(bits), 500))
     return np.concatenate([(_distances(block, sketches) <= radii).any(axis=1) for block in blocks])
+
+
+def _row_deviations(values: Floats) -> Floats:
+    """In parts, because `std` copies its input and a panel may be the whole matrix."""
+    return np.concatenate([part.std(axis=1) for part in np.array_split(values, 16)])
 
 
 def _distances(first: Bools, second: Bools) -> Floats:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.preprocess import Scaling, learn_scaling
 from panelforge.tasks.context import Context
 
@@ -10,20 +9,6 @@ from panelforge.tasks.context import Context
 def scaling_of_all(context: Context) -> Scaling:
     """Reads no labels, so a permutation test need not repeat it."""
     return learn_scaling(context.profiles, np.arange(len(context.study.samples)))
-
-
-def transformed(context: Context, features: Ints) -> Floats:
-    """Samples × these features, transformed but neither imputed nor standardised.
-
-    This may be the study's own matrix: do not write to it.
-    """
-    values, floor = context.profiles.values, context.profiles.lowest.min()
-    everything = np.array_equal(features, np.arange(values.shape[1]))
-    if everything and not np.fmin.reduce(values, axis=None) < floor:
-        return values
-    values = np.take(values, features, axis=1)
-    np.maximum(values, floor, out=values)
-    return values
 
 
 def count_kept(context: Context) -> int:

@@ -18,12 +18,12 @@ _CELLS_AT_ONCE = 2**17
 
 
 class Judge(ABC):
-    def __init__(self, x: Floats, design: Design) -> None:
+    def __init__(self, x: Floats, design: Design, centred: bool = False) -> None:
         """`x` is samples × features. One more feature, all zero, pads short panels."""
         self.design = design
         self.features = x.shape[1]
         self._columns = np.zeros((self.features + 1, len(x)))
-        self._columns[:-1] = x.T
+        np.subtract(x.T, x.mean(axis=0)[:, None] if centred else 0.0, out=self._columns[:-1])
 
     def errors(self, panels: Ints, allowed: Floats) -> Ints:
         """Wrong calls of each panel; counting may stop once they are more than `allowed`."""
@@ -58,7 +58,7 @@ def _grams(values: Floats) -> Floats:
 
 class SvmJudge(Judge):
     def __init__(self, x: Floats, design: Design, cost: float, kernel: Kernel) -> None:
-        super().__init__(x if kernel.name == "poly" else x - x.mean(axis=0), design)
+        super().__init__(x, design, centred=kernel.name != "poly")
         self._cost, self._kernel = float(cost), kernel
         self._tournament = tournament(design)
 
@@ -92,13 +92,14 @@ class GaussianJudge(Judge):
     """DLDA when `diagonal`, and MLHD otherwise."""
 
     def __init__(self, x: Floats, design: Design, diagonal: bool) -> None:
-        super().__init__(x - x.mean(axis=0), design)
+        super().__init__(x, design, centred=True)
         self._diagonal = diagonal
         members = design.labels[:, None] == np.arange(design.n_classes)
         self._means = self._columns @ (members / np.maximum(design.class_sizes, 1))
         self._residuals = self._columns - self._means[:, design.labels]
         self._scatters = np.einsum("ij,ij->i", self._residuals, self._residuals)
-        self._scatters[self._scatters < 1e-20 * (self._columns**2).sum(axis=1)] = 0.0
+        totals = np.einsum("ij,ij->i", self._columns, self._columns)
+        self._scatters[self._scatters < 1e-20 * totals] = 0.0
 
     def _cells(self, size: int) -> int:
         return len(self.design) * size

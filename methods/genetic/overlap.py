@@ -23,6 +23,7 @@ _UNRANKED_TRUST = 0.4  # in the differences of a feature that SVM-RFE drops firs
 _RANK_OF_HALF_TRUST = 150
 _DECAY = 5.0  # of a pair's overlap with its squared Mahalanobis distance
 _FORWARD_CELLS = 2**18  # features × pairs that a forward step weighs
+_FEATURES_AT_ONCE = 1024
 
 
 def _typical(spreads: Floats) -> float:
@@ -39,10 +40,13 @@ class Overlap:
         counts = np.bincount(labels)
         spread = x.std(axis=0)
         columns = np.zeros((x.shape[1] + 1, len(x)))
-        columns[:-1] = ((x - x.mean(axis=0)) / np.where(spread > 0, spread, 1)).T
+        np.subtract(x.T, x.mean(axis=0)[:, None], out=columns[:-1])
+        columns[:-1] /= np.where(spread > 0, spread, 1)[:, None]
         np.clip(columns, -_WINSOR, _WINSOR, out=columns)
         self._means = columns @ ((labels[:, None] == np.arange(len(counts))) / counts)
-        columns -= self._means[:, labels]
+        for start in range(0, len(columns), _FEATURES_AT_ONCE):
+            some = slice(start, start + _FEATURES_AT_ONCE)
+            columns[some] -= self._means[some][:, labels]
         columns /= np.sqrt(max(len(x) - len(counts), 1))
         variances = np.einsum("ij,ij->i", columns, columns)
         typical = max(_typical(variances), 1e-6)
@@ -84,7 +88,9 @@ class Overlap:
     def forward(self, size: int) -> Ints:
         """Add, one at a time, the feature that lowers the expected errors most."""
         pool = np.sort(self.strongest(max(size, _FORWARD_CELLS // len(self._weights))))
-        residuals, differences = self._residuals[pool], self._differences(pool)
+        whole = len(pool) == len(self._residuals) - 1
+        residuals = self._residuals[:-1] if whole else self._residuals[pool]
+        differences = self._differences(pool)
         variances = np.einsum("ij,ij->i", residuals, residuals) + self._ridge[pool]
         factors, distances = np.zeros((size, len(pool))), np.zeros(len(self._weights))
         chosen: list[int] = []

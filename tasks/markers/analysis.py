@@ -22,7 +22,7 @@ from panelforge.tasks.analysis import Analysis, batches, summed
 from panelforge.tasks.markers.findings import Findings
 from panelforge.tasks.markers.spec import MarkersSpec
 from panelforge.tasks.markers.summary import figures, summarize
-from panelforge.tasks.overview import count_kept, scaling_of_all, transformed
+from panelforge.tasks.overview import count_kept, scaling_of_all
 
 _MOST_HYPOTHESES = 20_000_000
 _MOST_RANKS_IN_ALL = 25_000
@@ -132,7 +132,7 @@ class Markers(Analysis[MarkersSpec]):
     @cached_property
     def _values(self) -> Floats:
         """What effects are measured on; for the paired test, a row for each side of a pair."""
-        values = transformed(self.context, self._features)
+        values = self.context.profiles.floored(self._features)
         if self.statistic == "paired":
             return pair_up(values, paired_design(self.context.design)[1])
         return values

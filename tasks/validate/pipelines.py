@@ -259,6 +259,7 @@ class Block:
                 calls[at].append(fitted.predict(held_out))
                 if pipeline.selects or self.profiles.recipe.filters:
                     selected[at].append(scaling.features)
+                del fitted  # it may hold the whole scaled fold
             constant[split] = learnt.constant
         outcomes: dict[Pipeline, list[Outcome]] = {pipeline: [] for pipeline in pipelines}
         for (pipeline, _), parts, panels in zip(fits, calls, selected, strict=True):

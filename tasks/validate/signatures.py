@@ -32,11 +32,8 @@ def significance(setup: Setup) -> Arrays:
     """Every feature's t, or F for many classes, and its maxT p; NaN for those filtered out."""
     context, fold = setup.original, _final_fold(setup)
     design, _ = compact(fold.design)
-    scaling = fold.scaling
-    features, values = scaling.features, context.profiles.values
-    if values.shape != (len(fold.train), len(features)) or np.isfinite(scaling.floor):
-        values = values[np.ix_(fold.train, features)]
-        np.maximum(values, scaling.floor, out=values)
+    features = fold.scaling.features
+    values = context.profiles.floored(features, fold.train)
     statistic: Statistic = "t" if design.n_classes == 2 else "f"
     stream, permutations = Stream(context.seed, ("markers",)), setup.spec.signature_permutations
     scores, p = np.full((2, len(context.study.features)), np.nan)
