@@ -16,8 +16,8 @@ from panelforge.methods.inlined.sums import learn_scale, scale_row, scatter_of, 
 from panelforge.methods.jit import helper, kernel
 from panelforge.methods.preprocess import Profiles
 
-MOST_SAMPLES = 400
-"""With more, the BLAS multiplies a scaled copy of the matrix faster than `inner_products` can."""
+MOST_SAMPLES = 1500
+"""With more, the BLAS multiplies a scaled copy of the matrix as fast as `inner_products` can."""
 
 _WIDTH = 256
 # Rows are multiplied two by three, so a tile and its products have spare rows.

@@ -23,8 +23,8 @@ class WeightedVoting(Classifier):
         design = training.design
         means, scatters = moments_of(training.x, design.labels, design.n_classes)
         contrasts = contrasts_of(options.scheme, design.n_classes)
-        own = (_by_machine(moment, training.panels) for moment in (means, scatters))
-        weights, midpoints = _weigh(*own, design.class_sizes, contrasts)
+        means, scatters = (_by_machine(moment, training.panels) for moment in (means, scatters))
+        weights, midpoints = _weigh(means, scatters, design.class_sizes, contrasts)
         learnt: Weights = {"weights": weights, "midpoints": midpoints}
         return learnt if training.panels is None else learnt | {"panels": training.panels}
 

@@ -20,9 +20,12 @@ def split_seconds(
     """For every pipeline and size on one split of `trained` training samples."""
     kept = min(features, recipe.top_variance or features)
     seconds = _SUM * features * (trained + (trained + 40) * recipe.filters)
-    if not all(pipeline.stacks(recipe) for pipeline in pipelines):
+    swept = [pipeline for pipeline in pipelines if pipeline.sweeps(recipe, len(design))]
+    seconds += sum(_sweeping(pipeline, design, features, trained) for pipeline in swept)
+    others = [pipeline for pipeline in pipelines if pipeline not in swept]
+    if not all(pipeline.stacks(recipe) for pipeline in others):
         seconds += _CALL + 4 * _SUM * len(design) * kept
-    for pipeline in pipelines:
+    for pipeline in others:
         seconds += _selecting(pipeline, design, kept, trained)
         seconds += sum(_fitting(pipeline, design, size, trained) for size in pipeline.sizes)
     return seconds
@@ -31,13 +34,21 @@ def split_seconds(
 def _machines(pipeline: Pipeline, design: Design) -> tuple[int, float]:
     """How many there are, and the share of the samples that each sees."""
     scheme = pipeline.spec.scheme
-    return len(
-        contrasts_of(scheme, design.n_classes)
-    ), 2 / design.n_classes if scheme == "ap" else 1
+    share = 2 / design.n_classes if scheme == "ap" else 1
+    return len(contrasts_of(scheme, design.n_classes)), share
 
 
 def _solving(samples: float) -> float:
     return 2e-5 + 1e-8 * samples**2 + 5e-11 * samples**3
+
+
+def _sweeping(pipeline: Pipeline, design: Design, features: int, trained: int) -> float:
+    cells, (machines, share) = len(design) * features, _machines(pipeline, design)
+    if pipeline.spec.classifier == "dlda":
+        return _SUM * cells / 2
+    if pipeline.spec.classifier == "knn":
+        return cells * (_SUM + _PRODUCT * (len(design) - trained) / 2)
+    return cells * (_SUM + _PRODUCT * trained / 3) + machines * _solving(trained * share)
 
 
 def _selecting(pipeline: Pipeline, design: Design, kept: int, trained: int) -> float:
