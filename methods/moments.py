@@ -2,12 +2,21 @@
 
 import numpy as np
 
-from panelforge.methods.arrays import Bools, Floats, Ints
-from panelforge.methods.inlined.sums import filling_of, learn_scale, scale_row, scatter_of, sum_tile
+from panelforge.methods.arrays import Bools, Floats, Ints, aligned
+from panelforge.methods.inlined.simd import LANES
+from panelforge.methods.inlined.sums import (
+    copy_tile,
+    filling_of,
+    learn_scale,
+    scale_row,
+    scatter_of,
+    sum_tile,
+)
 from panelforge.methods.jit import kernel
 
 # A tile of all samples stays in a core's own cache while every split passes over it.
 _TILE_CELLS = 50_000
+_NO_TILE = np.empty((0, 0))
 
 
 def arrange(labels: Ints, trains: Bools, n_classes: int) -> tuple[Ints, Ints]:
@@ -31,6 +40,7 @@ def _class_moments(
     floors: Floats,
     median: bool,
     width: int,
+    tile: Floats,
     means: Floats,
     scatters: Floats,
 ) -> None:
@@ -39,9 +49,12 @@ def _class_moments(
     sums, squares = np.empty((classes + 1, width)), np.empty((classes + 1, width))
     for start in range(0, features, width):
         pivot = pivots[: min(width, features - start)]
+        if len(tile):
+            copy_tile(stack[0], start, len(pivot), tile)
         for i in range(splits):
-            values, edges = stack[i % len(stack)], bounds[i]
-            sum_tile(values, orders[i], edges, start, floors[i], median, pivot, sums, squares, seen)
+            values, first = (tile, 0) if len(tile) else (stack[i % len(stack)], start)
+            edges = bounds[i]
+            sum_tile(values, orders[i], edges, first, floors[i], median, pivot, sums, squares, seen)
             for code in range(classes):
                 share = 1.0 / max(edges[code + 1] - edges[code], 1)
                 mean, scatter = means[i, code, start:], scatters[i, code, start:]
@@ -62,7 +75,9 @@ def class_moments(
     floors = np.full(len(orders), -np.inf) if floors is None else floors
     means, scatters = np.empty((2, len(orders), bounds.shape[1] - 1, stack.shape[2]))
     width = tile_width(stack.shape[1])
-    _class_moments(stack, orders, bounds, floors, median, width, means, scatters)
+    shared = len(orders) > len(stack)
+    tile = aligned((stack.shape[1], width + LANES), zeros=False) if shared else _NO_TILE
+    _class_moments(stack, orders, bounds, floors, median, width, tile, means, scatters)
     return means, scatters
 
 

@@ -17,7 +17,7 @@ from panelforge.methods.scale import Transform
 
 # Stands for the logarithm of a value of zero or less, until a floor replaces it.
 BELOW_ANY_FLOOR = -1100.0
-_SUMMARY_CELLS = 300_000
+_SUMMARY_CELLS = 600_000
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,8 @@ def _scaling(
     if recipe.min_fold is not None or recipe.min_range is not None:
         allowed &= _passes_variation_filter(profiles, train, floor)
     if recipe.top_variance is not None and recipe.top_variance < np.count_nonzero(allowed):
-        allowed = _largest(np.where(allowed, scatter, -1.0), recipe.top_variance)
+        scores = scatter if allowed.all() else np.where(allowed, scatter, -1.0)
+        allowed = _largest(scores, recipe.top_variance)
     kept = np.flatnonzero(allowed)
     if not len(kept):
         raise InputError("No feature passes the filters in [preprocess]; loosen them.")
@@ -215,8 +216,9 @@ def scale_panels(profiles: Profiles, trains: Bools, panels: Ints, *, standardize
 def _largest(scores: Floats, count: int) -> Bools:
     """Marks the `count` largest; of equals, the first."""
     cut = np.partition(scores, -count)[-count]
-    marked: Bools = scores > cut
-    marked[np.flatnonzero(scores == cut)[: count - np.count_nonzero(marked)]] = True
+    marked: Bools = scores >= cut
+    if spare := np.count_nonzero(marked) - count:
+        marked[np.flatnonzero(scores == cut)[-spare:]] = False
     return marked
 
 

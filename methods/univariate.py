@@ -11,7 +11,7 @@ from panelforge.methods.inlined.simd import (
     pointer,
     splat,
 )
-from panelforge.methods.inlined.sums import scatter_of, sum_tile
+from panelforge.methods.inlined.sums import copy_tile, scatter_of, sum_tile
 from panelforge.methods.jit import helper, kernel
 
 F, T, S2N = range(3)
@@ -138,10 +138,7 @@ def sweep(
     for start in range(0, features, width):
         count = min(width, features - start)
         pivot, scores = pivots[:count], tile_scores[:count]
-        for row in range(len(values)):  # every split then reads aligned rows
-            source, target = values[row, start:], tile[row]
-            for j in range(count):
-                target[j] = source[j]
+        copy_tile(values, start, count, tile)
         for split in range(len(orders)):
             edges, floor, own_barred = bounds[split], floors[split], barred[split % len(barred)]
             sum_tile(tile, orders[split], edges, 0, floor, median, pivot, sums, squares, seen)

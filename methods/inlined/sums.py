@@ -105,6 +105,15 @@ def filling_of(
 
 
 @helper
+def copy_tile(values: Floats, start: int, count: int, tile: Floats) -> None:
+    """Some columns into aligned rows, which repays itself when several splits read them."""
+    for row in range(len(values)):
+        source, target = values[row, start:], tile[row]
+        for j in range(count):
+            target[j] = source[j]
+
+
+@helper
 def sum_tile(
     values: Floats,
     order: Ints,
