@@ -12,7 +12,13 @@ _LEARNER = ClassifierOptions.model_fields
 _LEARNER_KEYS = ("classifier", "c", "kernel", "gamma", "degree", "k", "distance")
 POPULATION = 40
 PRESETS: dict[str, dict[str, object]] = {
-    "liu": {"fitness": "accuracy", "seeded": False, "islands": 1, "early_stop": False},
+    "liu": {
+        "fitness": "accuracy",
+        "seeded": False,
+        "islands": 1,
+        "early_stop": False,
+        "population": POPULATION,
+    },
     "petricoin": {"classifier": "cluster_map", "seeded": False},
 }
 
