@@ -93,7 +93,9 @@ def candidate(name, study, units, target, peer_name, calls, timed=None, **search
 
 
 def svm(kernel="linear"):
-    return "`cross_val_predict(SVC)`", refit(SVC(kernel=kernel, gamma="auto", coef0=1))
+    """Timed at its usual tolerance, but checked at a tight one: the usual can flip a close call."""
+    machine = partial(SVC, kernel=kernel, gamma="auto", coef0=1)
+    return "`cross_val_predict(SVC)`", refit(machine(tol=1e-7)), refit(machine())
 
 
 NCI60 = partial(real_study, "nci60_61")

@@ -117,7 +117,8 @@ def case(name, study, train_sizes, pipeline, steps, units, target=10, peer_split
 def on_nci60(selector, classifier, steps, units=4000, **options):
     pipeline = {"selector": selector, "classifier": classifier, **options}
     pipeline |= {} if selector == "all" else {"sizes": [40]}
-    name = " ".join([selector, "+", classifier, *map(str, options.values())])
+    details = (key if value is True else value for key, value in options.items())
+    name = " ".join([selector, "+", classifier, *details])
     return case(f"{name}, NCI60", nci60, [48], pipeline, steps, (20, units))
 
 
