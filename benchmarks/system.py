@@ -140,7 +140,7 @@ def workers(new_site, quick):
             worker = site.start("worker", "--concurrency", cores) if kind == "celery" else None
             run = partial(site.call, "run", "--fresh", "--workers", cores)
             fixed = seconds(partial(run, tiny), 2)
-            whole[kind, cores] = seconds(partial(run, big, "--out", big.stem))
+            whole[kind, cores] = seconds(partial(run, big, "--out", big.stem), 2)
             net[kind, cores] = whole[kind, cores] - fixed
             found.append(tables(site.folder / big.stem))
             if worker:

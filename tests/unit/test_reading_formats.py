@@ -24,15 +24,9 @@ from tests.tables import (
     SHEET,
     SHEET_TEXT,
     VALUES,
-    Files,
     assert_is_the_study,
     noted,
 )
-
-
-@pytest.fixture
-def files(tmp_path):
-    return Files(tmp_path)
 
 
 def tabbed(*rows):

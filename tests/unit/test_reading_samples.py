@@ -16,15 +16,9 @@ from tests.tables import (
     SHEET,
     SHEET_TEXT,
     VALUES,
-    Files,
     assert_is_the_study,
     noted,
 )
-
-
-@pytest.fixture
-def files(tmp_path):
-    return Files(tmp_path)
 
 
 def sheet_with(**columns):

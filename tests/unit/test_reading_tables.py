@@ -19,16 +19,9 @@ from tests.tables import (
     SHEET,
     SHEET_TEXT,
     VALUES,
-    Files,
     assert_is_the_study,
     noted,
 )
-
-
-@pytest.fixture
-def files(tmp_path):
-    return Files(tmp_path)
-
 
 BY_SAMPLE = FRAME.T.rename_axis(index="sample", columns=None)
 R_STYLE = {"index_label": False, "quoting": csv.QUOTE_NONNUMERIC}
