@@ -105,5 +105,6 @@ def _sweep(
     barred = np.zeros((1, values.shape[1]), dtype=bool) if barred is None else barred
     split = (moments.frozen(values), orders, bounds, floors, median, barred)
     tile = aligned((len(design), moments.tile_width(len(design)) + LANES), zeros=False)
-    univariate.sweep(*split, statistic, contrasts, signed, tile, best, columns, constant)
+    space = aligned((2 * design.n_classes + 4, tile.shape[1]))
+    univariate.sweep(*split, statistic, contrasts, signed, tile, space, best, columns, constant)
     return np.take_along_axis(columns, np.lexsort((columns, -best)), axis=2), constant

@@ -10,6 +10,8 @@ from panelforge.methods.inlined.simd import (
     load,
     pointer,
     splat,
+    store,
+    where_positive,
 )
 from panelforge.methods.inlined.sums import copy_tile, scatter_of, sum_tile
 from panelforge.methods.jit import helper, kernel
@@ -19,19 +21,20 @@ REST = -1
 
 
 @helper
-def _score_f(sums: Floats, squares: Floats, bounds: Ints, scores: Floats) -> None:
+def _score_f(sums: Floats, squares: Floats, bounds: Ints, shares: Floats, scores: Floats) -> None:
     """The share of variance between classes, which ranks features as F and |t| do."""
     classes = len(bounds) - 1
-    total, total_squares, share = sums[classes], squares[classes], 1.0 / bounds[classes]
-    for j in range(len(scores)):
-        scores[j] = -total[j] * total[j] * share
-    for code in range(classes):
-        own, own_share = sums[code], 1.0 / max(bounds[code + 1] - bounds[code], 1)
-        for j in range(len(scores)):
-            scores[j] += own[j] * own[j] * own_share
-    for j in range(len(scores)):
-        scatter = total_squares[j] - total[j] * total[j] * share
-        scores[j] = scores[j] / scatter if scatter > 0 else -1e300
+    stride, share = sums.shape[1], splat(1.0 / bounds[classes])
+    cells, total_squares = pointer(sums, 0), pointer(squares, classes * stride)
+    for j in range(0, len(scores), LANES):
+        total = load(cells, classes * stride + j)
+        common = total * total * share
+        between = splat(0.0) - common
+        for code in range(classes):
+            own = load(cells, code * stride + j)
+            between = between + own * own * splat(shares[code])
+        scatter = load(total_squares, j) - common
+        store(pointer(scores, 0), j, where_positive(scatter, between / scatter, splat(-1e300)))
 
 
 @helper
@@ -121,6 +124,7 @@ def sweep(
     contrasts: Ints,
     signed: bool,
     tile: Floats,
+    space: Floats,
     best: Floats,
     columns: Ints,
     constant: Ints,
@@ -129,12 +133,13 @@ def sweep(
 
     `best` (splits × contrasts × size) starts at minus infinity. Constant features rank last and
     are counted for each split. `barred` marks those that are filtered out, in a row for each split
-    or one for all. `tile` is scratch space for some columns, and one vector more.
+    or one for all. `tile` is scratch space for some columns, and one vector more; `space` is as
+    wide, with 2 × classes + 4 rows. Both should be aligned.
     """
     classes, features, width = bounds.shape[1] - 1, values.shape[1], tile.shape[1] - LANES
-    pivots, tile_scores, seen = np.empty(width), np.empty(width), np.empty(orders.shape[1])
-    sums, squares = np.empty((classes + 1, width)), np.empty((classes + 1, width))
-    varied = squares[classes]
+    pivots, tile_scores, seen = space[0], space[1], np.empty(orders.shape[1])
+    sums, squares = space[2 : classes + 3], space[classes + 3 :]
+    varied, shares = squares[classes], 1.0 / np.maximum(bounds[:, 1:] - bounds[:, :-1], 1)
     for start in range(0, features, width):
         count = min(width, features - start)
         pivot, scores = pivots[:count], tile_scores[:count]
@@ -148,7 +153,7 @@ def sweep(
             constant[split] += flat
             for i in range(len(contrasts)):
                 if statistic == F:
-                    _score_f(sums, squares, edges, scores)
+                    _score_f(sums, squares, edges, shares[split], scores)
                 else:
                     _score_contrast(sums, squares, edges, contrasts[i], statistic, signed, scores)
                 _keep_best(scores, start, own_barred, best[split, i], columns[split, i])
