@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import pairwise, starmap
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ Spec = TypeVar("Spec", bound=AnalysisSpec)
 SHORTEST_SHARD = 2.0
 LONGEST_SHARD = 15.0
 _SHARDS_BEFORE_GROWING = 40
+_MANY_SHARDS = 10
 _FAN_IN = 16
 
 
@@ -102,8 +104,13 @@ def shard_seconds(total_seconds: float) -> float:
 
 
 def batches(units: int, seconds_each: float) -> Iterator[range]:
-    """Cut units of work into even runs of about a shard's length."""
+    """Cut units of work into even runs of about a shard's length.
+
+    The last of many is quartered, so that workers that are out of step finish together.
+    """
     total = units * seconds_each
     count = min(units, max(1, round(total / shard_seconds(total))))
-    for number in range(count):
-        yield range(units * number // count, units * (number + 1) // count)
+    end = 4 * count
+    quarters = [*range(0, end + 1, 4), *(range(end - 3, end) if count >= _MANY_SHARDS else ())]
+    edges = sorted({units * quarter // end for quarter in quarters} if units else ())
+    return starmap(range, pairwise(edges))
