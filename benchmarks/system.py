@@ -8,7 +8,9 @@ import os
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from benchmarks.harness import seconds
@@ -130,21 +132,20 @@ def workers(new_site, quick):
     study = planted(57, 22_283)
     trial = partial(compute, study, markers={"permutations": 200_000})
     permutations = round(200_000 * (8 if quick else 60) / seconds(trial, 2))
-    whole, net, found = {}, {}, []
-    for kind in ("sqlite", "celery"):
-        for cores in (1, 2):
-            site = new_site(kind)
-            tiny, big = (
-                site.job(f"[markers]\npermutations = {n}", study) for n in (100, permutations)
-            )
-            worker = site.start("worker", "--concurrency", cores) if kind == "celery" else None
-            run = partial(site.call, "run", "--fresh", "--workers", cores)
-            fixed = seconds(partial(run, tiny), 2)
-            whole[kind, cores] = seconds(partial(run, big, "--out", big.stem), 2)
-            net[kind, cores] = whole[kind, cores] - fixed
-            found.append(tables(site.folder / big.stem))
-            if worker:
-                site.kill(worker)
+    short, long, found = defaultdict(list), defaultdict(list), []
+    # In rotation, so that a slow spell of the machine does not fall on one setup alone.
+    for _, kind, cores in product(range(1 if quick else 3), ("sqlite", "celery"), (1, 2)):
+        site = new_site(kind)
+        tiny, big = (site.job(f"[markers]\npermutations = {n}", study) for n in (100, permutations))
+        worker = site.start("worker", "--concurrency", cores) if kind == "celery" else None
+        run = partial(site.call, "run", "--fresh", "--workers", cores)
+        short[kind, cores].append(seconds(partial(run, tiny), 2))
+        long[kind, cores].append(seconds(partial(run, big, "--out", big.stem)))
+        found.append(tables(site.folder / big.stem))
+        if worker:
+            site.kill(worker)
+    whole = {setup: min(times) for setup, times in long.items()}
+    net = {setup: whole[setup] - min(short[setup]) for setup in whole}
     assert all(item == found[0] for item in found), "The tables differ"
     for kind, name in (("sqlite", "locally"), ("celery", "through Celery")):
         gain = f"{net[kind, 1] / net[kind, 2]:.2f}×"
