@@ -113,18 +113,39 @@ def test_another_patient_at_the_floor_is_no_training_sample():
         lambda model: model.pop("scaling"),
         lambda model: model["features"].pop(),
         lambda model: model["classes"].pop(),
-        lambda model: model["classifier"]["weights"]["panels"][0].__setitem__(0, 10**9),
         lambda model: model["classifier"]["weights"]["weights"].pop(),
         lambda model: model["classifier"]["options"].update(classifier="os:system"),
         lambda model: model.update(version=99),
         lambda model: model.clear(),
     ],
 )
-def test_a_damaged_model_is_refused(damage):
-    document = trained(raw(), classifier="weighted_voting", sizes=[4], per_classifier=True).document
+@pytest.mark.parametrize("per_classifier", [False, True])
+def test_a_damaged_model_is_refused(damage, per_classifier):
+    document = voting_document(per_classifier)
     damage(document)
     with pytest.raises(InputError):
         LockedModel(document)
+
+
+def test_a_panel_beyond_the_features_is_refused():
+    document = voting_document(per_classifier=True)
+    document["classifier"]["weights"]["panels"][0][0] = 10**9
+    with pytest.raises(InputError):
+        LockedModel(document)
+
+
+def test_shared_weights_for_too_few_features_are_refused():
+    document = voting_document(per_classifier=False)
+    for rows in document["classifier"]["weights"].values():
+        for row in rows:
+            row.pop()
+    with pytest.raises(InputError):
+        LockedModel(document)
+
+
+def voting_document(per_classifier):
+    pipeline = {"classifier": "weighted_voting", "sizes": [4], "per_classifier": per_classifier}
+    return trained(raw(), **pipeline).document
 
 
 def test_a_version_1_model_still_makes_its_calls(tmp_path):
