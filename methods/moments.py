@@ -28,8 +28,13 @@ def arrange(labels: Ints, trains: Bools, n_classes: int) -> tuple[Ints, Ints]:
     return np.argsort(codes, axis=1, kind="stable"), bounds
 
 
-def tile_width(samples: int) -> int:
+def _tile_width(samples: int) -> int:
     return min(max(_TILE_CELLS // samples // 32 * 32, 96), 512)
+
+
+def new_tile(samples: int) -> Floats:
+    """Aligned space for some columns of every sample, and one vector more."""
+    return aligned((samples, _tile_width(samples) + LANES), zeros=False)
 
 
 @kernel
@@ -74,9 +79,8 @@ def class_moments(
     stack = frozen(values[None] if values.ndim == 2 else values)
     floors = np.full(len(orders), -np.inf) if floors is None else floors
     means, scatters = np.empty((2, len(orders), bounds.shape[1] - 1, stack.shape[2]))
-    width = tile_width(stack.shape[1])
-    shared = len(orders) > len(stack)
-    tile = aligned((stack.shape[1], width + LANES), zeros=False) if shared else _NO_TILE
+    width = _tile_width(stack.shape[1])
+    tile = new_tile(stack.shape[1]) if len(orders) > len(stack) else _NO_TILE
     _class_moments(stack, orders, bounds, floors, median, width, tile, means, scatters)
     return means, scatters
 

@@ -6,7 +6,6 @@ from panelforge.methods import moments, rfe, univariate
 from panelforge.methods.arrays import Bools, Floats, Ints, aligned
 from panelforge.methods.classifiers.options import Multiclass
 from panelforge.methods.design import Design
-from panelforge.methods.inlined.simd import LANES
 from panelforge.methods.machines import compact, contrasts_of, signs_of
 
 UNIVARIATE = ("t", "f", "s2n")
@@ -104,7 +103,7 @@ def _sweep(
     columns, constant = np.zeros(best.shape, dtype=np.int64), np.zeros(len(trains), dtype=np.int64)
     barred = np.zeros((1, values.shape[1]), dtype=bool) if barred is None else barred
     split = (moments.frozen(values), orders, bounds, floors, median, barred)
-    tile = aligned((len(design), moments.tile_width(len(design)) + LANES), zeros=False)
+    tile = moments.new_tile(len(design))
     space = aligned((2 * design.n_classes + 4, tile.shape[1]))
     univariate.sweep(*split, statistic, contrasts, signed, tile, space, best, columns, constant)
     return np.take_along_axis(columns, np.lexsort((columns, -best)), axis=2), constant
