@@ -57,11 +57,15 @@ def submit(
     study: Study,
     settings: Settings,
     *,
+    name: str | None = None,
     fresh: bool = False,
     queue: str | None = None,
     priority: int | None = None,
 ) -> str:
-    """Only record the job, and return its id. A job that is already there is reopened."""
+    """Only record the job, and return its id. A job that is already there is reopened.
+
+    `name` overrides the spec's. With neither, the job is named after its study's file.
+    """
     from panelforge.scheduler.planning import enter
     from panelforge.storage.database import Store
     from panelforge.tasks.job import Job
@@ -69,7 +73,8 @@ def submit(
     _release_memory()
     with one_thread():
         job = Job.resolve(spec, study)
-        return enter(Store(settings.store), job, fresh=fresh, queue=queue, priority=priority)
+        store, name = Store(settings.store), name or spec.name
+        return enter(store, job, name=name, fresh=fresh, queue=queue, priority=priority)
 
 
 def estimate(spec: JobSpec, study: Study) -> Estimate:

@@ -16,7 +16,7 @@ from panelforge.core.errors import InputError
 from panelforge.core.options import FeatureList, Options
 from panelforge.formats.spec import ReadOptions
 from panelforge.tasks import registry
-from panelforge.tasks.spec import PreprocessSpec
+from panelforge.tasks.spec import JOB_KEYS, PreprocessSpec
 
 _METAVARS = {int: "N", float: "X", Path: "FILE"}
 
@@ -169,7 +169,8 @@ def flags_for(tables: Mapping[str, type[Options]]) -> list[Flag]:
     found: dict[str, Flag] = {}
     for table, model in tables.items():
         for flag in _flags_of((table,), model, in_list=False):
-            name = flag.name if flag.name not in found else "_".join(flag.place[-2:])
+            taken = flag.name in found or flag.name in JOB_KEYS
+            name = "_".join(flag.place[-2:]) if taken else flag.name
             found[name] = Flag(name, flag.place, flag.field, flag.in_list)
     return list(found.values())
 

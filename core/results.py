@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from panelforge.core.shards import Document
+from panelforge.core.version import NUMERICS_VERSION
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +26,10 @@ class JobResults:
     table_names: Sequence[str]
     read_parts: Callable[[str], Iterator[pd.DataFrame]]
     """A table's rows in order, a bounded number at a time; at least one part."""
+    name: str = ""
+    """What people call the job. It is users' text, and may be empty."""
+    numerics: int = NUMERICS_VERSION
+    """The `NUMERICS_VERSION` that computed it; older ones wrote other documents."""
 
     @property
     def summaries(self) -> dict[str, Document]:

@@ -29,6 +29,7 @@ def enter(
     store: Store,
     job: Job,
     *,
+    name: str | None = None,
     fresh: bool = False,
     queue: str | None = None,
     priority: int | None = None,

@@ -56,7 +56,8 @@ def record_environment(store: Store, job_id: str, content: Document) -> None:
 
 def read_results(store: Store, job_id: str) -> JobResults:
     with store.read() as connection:
-        job = connection.execute(select(jobs.c.spec, jobs.c.study).where(jobs.c.id == job_id)).one()
+        query = select(*jobs.c["spec", "study", "numerics"]).where(jobs.c.id == job_id)
+        job = connection.execute(query).one()
         named = connection.execute(
             select(documents.c.name, documents.c.content).where(documents.c.job_id == job_id)
         ).all()
@@ -73,6 +74,7 @@ def read_results(store: Store, job_id: str) -> JobResults:
         ).all()
     return JobResults(
         job=job_id,
+        numerics=job.numerics,
         spec=job.spec,
         study=job.study,
         environment=first | ({"others": others} if others else {}),

@@ -59,6 +59,11 @@ class PreprocessSpec(Options):
 
 class _Header(Options):
     seed: int = Field(1, ge=0, lt=2**63, strict=True, description="Fixes every random choice.")
+    name: str | None = Field(None, description="Shown in `jobs`, Flower and the report.")
+
+
+JOB_KEYS = tuple(_Header.model_fields)
+"""The keys above a job file's first table."""
 
 
 @dataclass(frozen=True)
@@ -68,24 +73,26 @@ class JobSpec:
     seed: int
     preprocess: PreprocessSpec
     analyses: Mapping[str, AnalysisSpec]
+    name: str | None = None
+    """Only for people: it is in neither `to_document` nor the job's identity."""
 
     @classmethod
     def parse(cls, raw: Mapping[str, Any], folder: Path | None = None) -> "JobSpec":
         """From a job file's tables, less `[data]`, or from `to_document`."""
         tables = dict(raw)
-        header = _Header.parse({"seed": tables.pop("seed")} if "seed" in tables else {})
+        header = _Header.parse({key: tables.pop(key) for key in JOB_KEYS if key in tables})
         preprocess = PreprocessSpec.parse(tables.pop("preprocess", {}), table="preprocess")
         analyses = {}
         for name in sorted(tables, key=registry.position):
             spec_class = registry.spec_class(name)
             if spec_class is None:
-                known = ["seed", "data", "preprocess", *registry.names()]
+                known = [*JOB_KEYS, "data", "preprocess", *registry.names()]
                 raise InputError(f"unknown key {name!r}. {suggestion(name, known)}")
             analyses[name] = spec_class.parse(tables[name], table=name, folder=folder)
         if not analyses:
             choices = ", ".join(f"[{name}]" for name in registry.names())
             raise InputError(f"The job names no analysis. Add one of {choices}; it may be empty.")
-        return cls(header.seed, preprocess, analyses)
+        return cls(header.seed, preprocess, analyses, header.name)
 
     def to_document(self) -> Document:
         tables = {"preprocess": self.preprocess, **self.analyses}

@@ -120,7 +120,7 @@ class Site:
 
     def finish(self, job_id):
         """Wait for others to compute the job, and return its tables."""
-        from panelforge.client.export import export
+        from panelforge.client.export.folder import export
 
         until(lambda: self.status(job_id).ended, f"job {job_id} to end")
         out = self.folder / f"out{next(self._numbers)}"

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
+from panelforge.client.cli.template import toml_value
 from panelforge.client.spec_flags import (
     alternatives,
     choices,
@@ -18,14 +19,13 @@ from panelforge.client.spec_flags import (
     job_tables,
     plain_default,
 )
-from panelforge.client.template import toml_value
 from panelforge.core.options import Options
 from panelforge.formats.spec import DataSpec, ReadOptions
 from panelforge.tasks import registry
 from panelforge.tasks.spec import PreprocessSpec
 
 ROOT = Path(__file__).parents[1]
-KEYWORDS = ROOT / "client" / "keywords.py"
+KEYWORDS = ROOT / "client" / "api" / "keywords.py"
 REFERENCE = ROOT / "docs" / "job-file.md"
 MARK = "<!-- The rest is written by `python -m tests.generated`. -->"
 
@@ -47,6 +47,7 @@ class SettingsKeywords(TypedDict, total=False):
 
 
 class SubmittingKeywords(SettingsKeywords, total=False):
+    name: str | None
     seed: int
     fresh: bool
     queue: str | None

@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from panelforge.client.api import Job, cluster, markers, read, run, search, submit, validate
-    from panelforge.client.model import Model, load_model
-    from panelforge.client.results import Results
+    from panelforge.client.api.analyses import Job, cluster, markers, read, run, search, submit, validate
+    from panelforge.client.api.model import Model, load_model
+    from panelforge.client.api.results import Results
     from panelforge.core.errors import InputError, PanelforgeError
     from panelforge.formats.study import Study
     from panelforge.methods.estimators.classifiers import (
@@ -59,9 +59,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "client.api": "Job cluster markers read run search submit validate",
-    "client.model": "Model load_model",
-    "client.results": "Results",
+    "client.api.analyses": "Job cluster markers read run search submit validate",
+    "client.api.model": "Model load_model",
+    "client.api.results": "Results",
     "core.errors": "InputError PanelforgeError",
     "formats.study": "Study",
     "methods.estimators.classifiers": (

@@ -1,6 +1,6 @@
 """`python -m panelforge`."""
 
-from panelforge.client.cli import main
+from panelforge.client.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from panelforge.client.cli import app
+from panelforge.client.cli.main import app
 from tests.studies import NCI60, ROOT
 
 

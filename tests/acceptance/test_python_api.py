@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 import panelforge
-from panelforge.client.cli import app
+from panelforge.client.cli.main import app
 from tests.studies import planted
 
 

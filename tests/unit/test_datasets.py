@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from panelforge.client.cli import app
+from panelforge.client.cli.main import app
 from panelforge.formats import datasets
 from tests.tables import CLASSES, GENES, VALUES, Files
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from panelforge.client.export import check_folder, export
-from panelforge.client.spreadsheet import write_csv
+from panelforge.client.export.folder import check_folder, export
+from panelforge.client.export.spreadsheet import write_csv
 from panelforge.core.errors import InputError
 from tests.studies import compute, planted
 

@@ -10,8 +10,8 @@ import pytest
 from typer.testing import CliRunner
 
 import panelforge
-from panelforge.client import analysing
-from panelforge.client.cli import app
+from panelforge.client.cli import analysing
+from panelforge.client.cli.main import app
 from panelforge.tasks import registry
 from panelforge.tasks.spec import JobSpec, read_job_file
 from tests import generated

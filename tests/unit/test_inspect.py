@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from panelforge.client.cli import app
+from panelforge.client.cli.main import app
 from panelforge.formats import quality
 from tests.studies import make_study
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from panelforge.client.cli import app
-from panelforge.client.predicting import read_model
+from panelforge.client.cli.main import app
+from panelforge.client.model_file import read_model
 from panelforge.core.errors import InputError
 from panelforge.formats.reader import read_study
 from panelforge.formats.spec import DataSpec

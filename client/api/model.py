@@ -7,9 +7,9 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from panelforge.client import keywords
-from panelforge.client.api import plain
-from panelforge.client.predicting import read_model
+from panelforge.client.api import keywords
+from panelforge.client.api.plain import plain
+from panelforge.client.model_file import read_model
 from panelforge.client.terminal import note
 from panelforge.core.errors import InputError
 from panelforge.formats.reader import study_from

@@ -1,10 +1,11 @@
 """A commented job file, written from the same models that read it."""
 
-import json
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import tomlkit
 
 from panelforge.client.spec_flags import choices, holds_list, inner_table, plain_default
 from panelforge.core.errors import InputError, suggestion
@@ -18,17 +19,17 @@ _OPENING = """\
 # Paths are relative to this file. Keys behind a # show their defaults; "..." has none.
 # A table with no keys is a complete analysis. Remove a table to skip its analysis.
 
+# Shown in `jobs`, Flower and the report. Default: from the matrix's file name.
+# name = ...
+
 # Fixes every random choice.
 seed = 1"""
 
 
 def toml_value(value: Any) -> str:
-    if isinstance(value, Mapping):
-        pairs = (f"{toml_value(key)} = {toml_value(item)}" for key, item in value.items())
-        return "{" + ", ".join(pairs) + "}"
-    if isinstance(value, tuple | list):
-        return "[" + ", ".join(map(toml_value, value)) + "]"
-    return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)
+    holder = tomlkit.array()  # inside an array, a table is written inline
+    holder.append(str(value) if isinstance(value, Path) else value)
+    return holder.as_string()[1:-1]
 
 
 def _table(name: str, model: type[Options], given: Mapping[str, Any], head: str) -> Iterator[str]:

@@ -10,14 +10,14 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from panelforge.client.export import export
+from panelforge.client.export.folder import export
 from panelforge.core.errors import InputError, listing, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from panelforge.client.model import Model
+    from panelforge.client.api.model import Model
     from panelforge.core.results import JobResults
     from panelforge.core.shards import Document
 
@@ -45,6 +45,7 @@ class Results:
     def __init__(self, stored: JobResults) -> None:
         self._stored = stored
         self.job = stored.job
+        self.name = stored.name
         self.spec = stored.spec
         """Every setting, with the defaults filled in."""
         self.study = stored.study
@@ -97,7 +98,7 @@ class Results:
 
     def model(self, name: str | None = None) -> Model:
         """A pipeline's locked model. By default the search's, or else the best pipeline's."""
-        from panelforge.client.model import Model
+        from panelforge.client.api.model import Model
 
         if name is None:
             best = self.summary.get("validate", {}).get("pipeline")

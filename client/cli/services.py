@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from panelforge.client import flags
-from panelforge.client.flower import AUTH_VARIABLE, serve
+from panelforge.client.cli import flags
+from panelforge.client.dashboard.flower import AUTH_VARIABLE, serve
 from panelforge.client.terminal import note
 from panelforge.scheduler.settings import DEFAULT_QUEUE, Settings, check_queue
 
@@ -100,7 +100,7 @@ def up(
     lease_seconds: flags.Lease = None,
 ) -> None:
     """Start Redis, a scheduler, workers and Flower on this workstation."""
-    from panelforge.client.workstation import bring_up
+    from panelforge.client.cli.workstation import bring_up
 
     settings = Settings.load(
         store=store, broker=broker, lease_seconds=lease_seconds, workers=workers

@@ -11,6 +11,10 @@ RESULTS = Path("results")
 JobFile = Annotated[Path, Argument(metavar="JOB.toml", help="The job file.")]
 JobId = Annotated[str, Argument(metavar="ID", help="The job's id, or the start of it.")]
 Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder for the results.")]
+Name = Annotated[
+    str | None,
+    Option("--name", metavar="TEXT", help="What to call the job. Default: from the matrix's file."),
+]
 Workers = Annotated[
     int | None, Option("--workers", metavar="N", help="Local cores to use. Default: all.")
 ]

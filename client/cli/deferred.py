@@ -29,7 +29,7 @@ def register(app: Typer, guard: Callable[[Command], Command]) -> None:
     class Deferred(TyperCommand):
         def make_context(self, *arguments: Any, **options: Any) -> Any:
             _, module, purpose = _COMMANDS[str(self.name)]
-            function = resolve_name(f"panelforge.client.{module}:{self.name}")
+            function = resolve_name(f"panelforge.client.cli.{module}:{self.name}")
             alone = Typer(add_completion=False)
             alone.command(self.name, help=purpose)(guard(function))
             return get_command(alone).make_context(*arguments, **options)

@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from panelforge.client import keywords, runs
-from panelforge.client.export import check_folder
-from panelforge.client.results import Results
+from panelforge.client import runs
+from panelforge.client.api import keywords
+from panelforge.client.api.plain import plain
+from panelforge.client.api.results import Results
+from panelforge.client.export.folder import check_folder
 from panelforge.client.spec_flags import arrange, flags_for, job_tables
 from panelforge.client.terminal import note
 from panelforge.core.errors import InputError, suggestion
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from panelforge.storage.status import JobStatus
 
 _SETTINGS = ("store", "broker", "lease_seconds", "workers")
-_PLACING = ("fresh", "queue", "priority")
+_PLACING = ("name", "fresh", "queue", "priority")
 
 
 class Job:
@@ -184,16 +186,3 @@ def _refuse_unknown(given: Mapping[str, Any], known: set[str]) -> None:
 def _load_settings(given: Mapping[str, Any]) -> Settings:
     _refuse_unknown(given, set(_SETTINGS))
     return Settings.load(**given)
-
-
-def plain(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Keywords as a job file would hold them. None means not given."""
-    return {key: _plain(value) for key, value in options.items() if value is not None}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return [_plain(item) for item in value] if isinstance(value, list | tuple | range) else value

@@ -28,7 +28,7 @@ def check_folder(folder: Path) -> None:
 
 def export(results: JobResults, folder: Path) -> None:
     """Files take their places only once all are written, with `summary.json` last."""
-    from panelforge.client.spreadsheet import write_csv
+    from panelforge.client.export.spreadsheet import write_csv
     from panelforge.report.page import write_report
 
     check_folder(folder)

@@ -16,7 +16,7 @@ from typing import Annotated, Any
 
 import typer
 
-from panelforge.client import deferred, managing, running, services
+from panelforge.client.cli import deferred, managing, running, services
 from panelforge.client.terminal import note, say
 from panelforge.core.errors import InputError, PanelforgeError
 from panelforge.worker.threads import ONE_THREAD

@@ -3,7 +3,8 @@
 import json
 from dataclasses import asdict
 
-from panelforge.client import flags, runs
+from panelforge.client import runs
+from panelforge.client.cli import flags
 from panelforge.client.terminal import duration, note, say
 from panelforge.core.errors import listing
 from panelforge.scheduler.settings import Settings

@@ -16,6 +16,7 @@ class SettingsKeywords(TypedDict, total=False):
 
 
 class SubmittingKeywords(SettingsKeywords, total=False):
+    name: str | None
     seed: int
     fresh: bool
     queue: str | None
@@ -200,7 +201,7 @@ class ValidateKeywords(StudyKeywords, RunningKeywords, total=False):
     inner_folds: int
     inner_repeats: int
     parameters: Mapping[str, object]
-    name: str | None
+    pipelines_name: str | None
     selector: Literal["all", "t", "f", "s2n", "rfe", "fixed", "ga"] | None
     sizes: Sequence[int] | None
     per_classifier: bool | None

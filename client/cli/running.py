@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from panelforge.client import flags, runs
-from panelforge.client.export import check_folder
-from panelforge.client.export import export as write_files
+from panelforge.client import runs
+from panelforge.client.cli import flags
+from panelforge.client.export.folder import check_folder
+from panelforge.client.export.folder import export as write_files
 from panelforge.client.terminal import duration, note, say
 from panelforge.scheduler.settings import Settings
 
@@ -19,12 +21,13 @@ if TYPE_CHECKING:
     from panelforge.formats.study import Study
     from panelforge.tasks.spec import JobSpec
 
-_DEMO = Path(__file__).parent / "nci60" / "demo.toml"
+_DEMO = Path(__file__).parents[1] / "nci60" / "demo.toml"
 
 
 def run(
     job_file: flags.JobFile,
     out: flags.Out = flags.RESULTS,
+    name: flags.Name = None,
     workers: flags.Workers = None,
     fresh: flags.Fresh = False,
     dry_run: flags.DryRun = False,
@@ -41,6 +44,7 @@ def run(
         store=store, broker=broker, lease_seconds=lease_seconds, workers=workers
     )
     data, spec = read_job_file(job_file)
+    spec = replace(spec, name=name or spec.name)
     run_job(data, spec, settings, out, fresh=fresh, dry_run=dry_run, queue=queue, priority=priority)
 
 
@@ -53,11 +57,12 @@ def demo(
     lease_seconds: flags.Lease = None,
 ) -> None:
     """Run markers, validate and search on the bundled NCI60 study."""
-    run(_DEMO, out, workers, fresh, store=store, broker=broker, lease_seconds=lease_seconds)
+    run(_DEMO, out, None, workers, fresh, store=store, broker=broker, lease_seconds=lease_seconds)
 
 
 def submit(
     job_file: flags.JobFile,
+    name: flags.Name = None,
     fresh: flags.Fresh = False,
     queue: flags.Queue = None,
     priority: flags.Priority = None,
@@ -70,7 +75,8 @@ def submit(
 
     settings = Settings.load(store=store, broker=broker, lease_seconds=lease_seconds)
     data, spec = read_job_file(job_file)
-    say(runs.submit(spec, _read(data, spec), settings, fresh=fresh, queue=queue, priority=priority))
+    study = _read(data, spec)
+    say(runs.submit(spec, study, settings, name=name, fresh=fresh, queue=queue, priority=priority))
 
 
 def wait(

@@ -5,39 +5,21 @@ from __future__ import annotations
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from panelforge.client.analysing import DATA_FLAGS, Matrix, data_from, with_flags
+from panelforge.client.cli.analysing import DATA_FLAGS, Matrix, data_from, with_flags
+from panelforge.client.model_file import read_model
 from panelforge.client.terminal import note, say
 from panelforge.core.errors import InputError
 from panelforge.core.shards import Document
 
-if TYPE_CHECKING:
-    from panelforge.tasks.model import LockedModel
-
-LARGEST_MODEL = 2 * 1024**3
 _READING = (
     *("samples", "label", "group", "classes", "where", "drop_unlabelled", "ignore", "sample_id"),
     *("samples_in", "decimal", "encoding", "worksheet", "samples_worksheet", "layer", "cls_codes"),
 )
 _SHOWN = ("accuracy", "sensitivity", "specificity", "ppv", "npv", "auc", "ppv_at_prevalence")
-
-
-def read_model(path: Path) -> LockedModel:
-    from panelforge.tasks.model import LockedModel
-
-    try:
-        if path.stat().st_size > LARGEST_MODEL:
-            raise InputError(f"A model may have at most {LARGEST_MODEL // 1024**3} GB.")
-        return LockedModel(json.loads(path.read_bytes()))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (ValueError, RecursionError):
-        raise InputError(f"{path} is not JSON. The model comes first, then the matrix.") from None
 
 
 def predict(
@@ -53,7 +35,7 @@ def predict(
     ] = False,
     **given: Any,
 ) -> None:
-    from panelforge.client.spreadsheet import write_csv
+    from panelforge.client.export.spreadsheet import write_csv
     from panelforge.formats.reader import read_study
     from panelforge.worker.threads import one_thread
 

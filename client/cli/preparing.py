@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from panelforge.client.analysing import DATA_FLAGS, EVERYDAY, Matrix, data_from, with_flags
+from panelforge.client.cli.analysing import DATA_FLAGS, EVERYDAY, Matrix, data_from, with_flags
 from panelforge.client.spec_flags import tables_from
 from panelforge.client.terminal import note, say
 from panelforge.core.errors import InputError
@@ -14,7 +14,7 @@ from panelforge.formats import datasets as public
 
 
 def inspect(matrix: Matrix, **given: Any) -> None:
-    from panelforge.client.inspection import describe
+    from panelforge.client.cli.inspection import describe
     from panelforge.formats.reader import read_study
 
     data = data_from(matrix, given)
@@ -34,7 +34,7 @@ def init(
     ] = "markers,validate,search,cluster",
     **given: Any,
 ) -> None:
-    from panelforge.client.template import job_file as template
+    from panelforge.client.cli.template import job_file as template
 
     data = tables_from(DATA_FLAGS, given)["data"]
     for key, path in (("matrix", matrix), ("samples", data.get("samples"))):

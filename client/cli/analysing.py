@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from panelforge.client import flags
-from panelforge.client.running import run_job
+from panelforge.client.cli import flags
+from panelforge.client.cli.running import run_job
 from panelforge.client.spec_flags import Flag, flags_for, job_tables, tables_from
 from panelforge.formats.spec import DataSpec, ReadOptions
 from panelforge.scheduler.settings import Settings
@@ -57,6 +57,7 @@ def _command(analysis: str) -> Callable[..., None]:
     def command(
         matrix: Matrix,
         out: flags.Out = flags.RESULTS,
+        name: flags.Name = None,
         seed: Seed = 1,
         workers: flags.Workers = None,
         fresh: flags.Fresh = False,
@@ -73,7 +74,7 @@ def _command(analysis: str) -> Callable[..., None]:
         )
         tables = tables_from(generated, given)
         del tables["data"]
-        spec, data = JobSpec.parse({"seed": seed, **tables}), data_from(matrix, given)
+        spec, data = JobSpec.parse({"seed": seed, "name": name, **tables}), data_from(matrix, given)
         run_job(
             data, spec, settings, out, fresh=fresh, dry_run=dry_run, queue=queue, priority=priority
         )

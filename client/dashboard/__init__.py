@@ -1,0 +1,1 @@
+"""Flower, with a page for the store's jobs."""
