@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from benchmarks.harness import Case, seconds
-from panelforge.methods.design import Design
-from panelforge.methods.marker_statistics import centre_pairs
-from panelforge.methods.permutations import permuted_labels
+from panelforge.methods.markers.statistics import centre_pairs
+from panelforge.methods.resampling.design import Design
+from panelforge.methods.resampling.permutations import permuted_labels
 from panelforge.methods.streams import Stream
 from tests.marker_twins import plain_test
 from tests.studies import planted

@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC, _libsvm
 
 from benchmarks.harness import Case, seconds
-from panelforge.methods.design import encode
+from panelforge.methods.resampling.design import encode
 from tests.studies import make_study, planted, real_study
 from tests.unit.test_judges import plain_dlda, plain_map, plain_map_calls
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from panelforge.methods.comparison import compare, pick_winner
-from panelforge.methods.design import Design
 from panelforge.methods.measures import Estimate
-from panelforge.methods.preprocess import Recipe, transform_samples
+from panelforge.methods.preprocess.scaling import Recipe, transform_samples
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 from panelforge.methods.tally import Tally
 from panelforge.tasks.validate.pipelines import Block, Pipeline

@@ -3,8 +3,8 @@
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.design import Design
-from panelforge.methods.permutations import permuted_labels
+from panelforge.methods.resampling.design import Design
+from panelforge.methods.resampling.permutations import permuted_labels
 from panelforge.methods.streams import Stream
 
 PERMUTATIONS = 1999

@@ -1,7 +1,7 @@
 """How kernels are compiled.
 
 Numba's disk cache watches only a kernel's own file. Code that kernels of other files call
-therefore lives in `inlined`, whose checksum is part of every cached kernel's name. Each new
+therefore lives in `kernels/inlined`, whose checksum is part of every cached kernel's name. Each new
 combination of argument types compiles again: pass int64 and float64 arrays in C order.
 """
 
@@ -22,7 +22,7 @@ _INTERNAL = {
     "_nrt": False,
     "error_model": "numpy",
 }
-_SHARED = [Path(__file__), *sorted(Path(__file__).with_name("inlined").glob("*.py"))]
+_SHARED = [Path(__file__), *sorted(Path(__file__).parent.glob("kernels/inlined/*.py"))]
 _CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED))
 
 

@@ -19,7 +19,7 @@ from panelforge.methods import diagnostics
 from panelforge.methods import tally as t
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.base import Calls
-from panelforge.methods.design import Design
+from panelforge.methods.resampling.design import Design
 
 # The allowance grows with the share of the samples that train, up to leave-one-out's.
 _LEAST_INFLATION, _MOST_INFLATION = 1.2, 3.0

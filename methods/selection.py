@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from panelforge.methods import moments, rfe, univariate
 from panelforge.methods.arrays import Bools, Floats, Ints, aligned
+from panelforge.methods.classifiers.binary import compact, contrasts_of, signs_of
 from panelforge.methods.classifiers.options import Multiclass
-from panelforge.methods.design import Design
-from panelforge.methods.machines import compact, contrasts_of, signs_of
+from panelforge.methods.kernels import moments, rfe, univariate
+from panelforge.methods.resampling.design import Design
 
 UNIVARIATE = ("t", "f", "s2n")
 

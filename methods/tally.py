@@ -9,8 +9,8 @@ import numpy as np
 
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.classifiers.base import Calls
-from panelforge.methods.design import Design
 from panelforge.methods.jit import kernel
+from panelforge.methods.resampling.design import Design
 
 ONE = 2**32
 """Fractions are summed in units of 1 / ONE."""

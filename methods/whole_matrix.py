@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from panelforge.methods import moments
 from panelforge.methods.arrays import Bools, Floats, Ints, aligned
-from panelforge.methods.design import Design
-from panelforge.methods.inlined.simd import LANES, load, pointer, splat, total
-from panelforge.methods.inlined.sums import learn_scale, scale_row, scatter_of, sum_tile
 from panelforge.methods.jit import helper, kernel
-from panelforge.methods.preprocess import Profiles
+from panelforge.methods.kernels import moments
+from panelforge.methods.kernels.inlined.simd import LANES, load, pointer, splat, total
+from panelforge.methods.kernels.inlined.sums import learn_scale, scale_row, scatter_of, sum_tile
+from panelforge.methods.preprocess.scaling import Profiles
+from panelforge.methods.resampling.design import Design
 
 MOST_SAMPLES = 1500
 """With more, the BLAS multiplies a scaled copy of the matrix as fast as `inner_products` can."""

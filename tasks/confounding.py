@@ -4,7 +4,7 @@ import pandas as pd
 
 from panelforge.core.errors import InputError
 from panelforge.core.shards import Document
-from panelforge.methods.design import cramers_v
+from panelforge.methods.resampling.design import cramers_v
 from panelforge.tasks.context import Context
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 from panelforge.core.errors import InputError
 from panelforge.formats.study import Study
-from panelforge.methods.design import Design
-from panelforge.methods.preprocess import Profiles, Recipe, transform_samples
-from panelforge.methods.scale import choose_transform
+from panelforge.methods.preprocess.kinds import choose_transform
+from panelforge.methods.preprocess.scaling import Profiles, Recipe, transform_samples
+from panelforge.methods.resampling.design import Design
 from panelforge.tasks.spec import PreprocessSpec
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from panelforge.core.shards import Document
 from panelforge.methods.arrays import Ints
-from panelforge.methods.effects import ClassMoments
+from panelforge.methods.markers.effects import ClassMoments
 from panelforge.tasks.context import Context
 
 MOST_FEATURES = 120

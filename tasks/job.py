@@ -14,7 +14,7 @@ from panelforge.core.errors import InputError
 from panelforge.core.shards import Arrays, Document, Output, Progress, Shard
 from panelforge.core.version import NUMERICS_VERSION
 from panelforge.formats.study import Study
-from panelforge.methods.preprocess import Recipe
+from panelforge.methods.preprocess.scaling import Recipe
 from panelforge.tasks.analysis import Analysis
 from panelforge.tasks.confounding import describe_batches, refuse_confounded
 from panelforge.tasks.context import Context, resolve_preprocess

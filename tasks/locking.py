@@ -8,7 +8,7 @@ import numpy as np
 from panelforge.core.shards import Document
 from panelforge.methods.arrays import Ints
 from panelforge.methods.classifiers.fitting import Fitted
-from panelforge.methods.preprocess import Scaling
+from panelforge.methods.preprocess.scaling import Scaling
 from panelforge.tasks import landmarks
 from panelforge.tasks.context import Context
 

@@ -12,9 +12,9 @@ from panelforge.formats.study import Study
 from panelforge.methods.arrays import Bools, Floats
 from panelforge.methods.classifiers.base import NEW_CLUSTER, Calls
 from panelforge.methods.classifiers.fitting import Fitted
-from panelforge.methods.design import Design, encode
 from panelforge.methods.measures import Estimate, flatten
-from panelforge.methods.preprocess import Recipe, Scaling, transform_samples
+from panelforge.methods.preprocess.scaling import Recipe, Scaling, transform_samples
+from panelforge.methods.resampling.design import Design, encode
 from panelforge.methods.tally import Tally
 from panelforge.tasks import landmarks
 from panelforge.tasks.locking import FORMAT, VERSION

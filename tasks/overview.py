@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from panelforge.methods.preprocess import Scaling, learn_scaling
+from panelforge.methods.preprocess.scaling import Scaling, learn_scaling
 from panelforge.tasks.context import Context
 
 

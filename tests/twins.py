@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from panelforge.methods.cluster_map import visiting_order
+from panelforge.methods.kernels.cluster_map import visiting_order
 
 
 class Standardise(TransformerMixin, BaseEstimator):

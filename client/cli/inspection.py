@@ -10,8 +10,8 @@ from panelforge.core.errors import listing
 from panelforge.formats import quality
 from panelforge.formats.names import fold
 from panelforge.formats.study import Study
-from panelforge.methods.design import Design, cramers_v
-from panelforge.methods.scale import choose_transform
+from panelforge.methods.preprocess.kinds import choose_transform
+from panelforge.methods.resampling.design import Design, cramers_v
 
 _SCALES = {
     "none": "already on a log or similar scale, so no transform by default",

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.design import Design
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 
 NEW_CLUSTER = "new cluster"

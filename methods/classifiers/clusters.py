@@ -5,7 +5,7 @@ import numpy as np
 from panelforge.methods.arrays import Floats
 from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
 from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.cluster_map import NEW_CLUSTER, fit_map, match_map
+from panelforge.methods.kernels.cluster_map import NEW_CLUSTER, fit_map, match_map
 
 _SURE_SHARE = 0.8
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from panelforge.methods import moments, shrinkage, whole_matrix
+from panelforge.methods import whole_matrix
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
 from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.design import Design
-from panelforge.methods.preprocess import Profiles
+from panelforge.methods.kernels import moments, shrinkage
+from panelforge.methods.preprocess.scaling import Profiles
+from panelforge.methods.resampling.design import Design
 
 # Directions of less pooled variance than this, in standardised units, are left out.
 _SINGULAR = 1e-8

@@ -10,10 +10,10 @@ from panelforge.core.shards import Document
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers import registry
 from panelforge.methods.classifiers.base import Calls, Classifier, Products, Training, Weights
+from panelforge.methods.classifiers.binary import compact
 from panelforge.methods.classifiers.foreign import Foreign
 from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.design import Design
-from panelforge.methods.machines import compact
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats
 from panelforge.methods.classifiers.base import Calls, Classifier, Products, Training, Weights
+from panelforge.methods.classifiers.binary import combine, signs_of
 from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.machines import combine, signs_of
-from panelforge.methods.svm import Kernel, fit_machines
+from panelforge.methods.kernels.svm import Kernel, fit_machines
 
 _SURE_MARGIN = {"ova": 0.0, "ap": 0.5}
 

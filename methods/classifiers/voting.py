@@ -4,12 +4,12 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.base import Calls, Classifier, Products, Training, Weights
+from panelforge.methods.classifiers.binary import combine, contrasts_of, signs_of
 from panelforge.methods.classifiers.options import ClassifierOptions, Multiclass
-from panelforge.methods.design import Design
 from panelforge.methods.jit import kernel
-from panelforge.methods.machines import combine, contrasts_of, signs_of
-from panelforge.methods.moments import frozen, moments_of
-from panelforge.methods.univariate import REST
+from panelforge.methods.kernels.moments import frozen, moments_of
+from panelforge.methods.kernels.univariate import REST
+from panelforge.methods.resampling.design import Design
 
 _SURE_STRENGTH = 0.3
 _SURE_SHARE = 0.8

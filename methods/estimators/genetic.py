@@ -5,10 +5,10 @@ from typing import Any
 from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.design import Design
 from panelforge.methods.estimators.labelled import stream_of
 from panelforge.methods.estimators.selectors import PanelSelector
 from panelforge.methods.genetic.select import select_panel
+from panelforge.methods.resampling.design import Design
 
 
 class GeneticSelector(PanelSelector):

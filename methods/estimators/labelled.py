@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from panelforge.methods.arrays import Floats
-from panelforge.methods.design import Design
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 
 

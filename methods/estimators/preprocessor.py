@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Floats
-from panelforge.methods.preprocess import Recipe, learn_scaling, transform_samples
-from panelforge.methods.scale import Transform, choose_transform
+from panelforge.methods.preprocess.kinds import Transform, choose_transform
+from panelforge.methods.preprocess.scaling import Recipe, learn_scaling, transform_samples
 
 
 class Preprocessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]

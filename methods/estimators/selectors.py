@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from panelforge.core.errors import InputError, listing, suggestion
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.design import Design
 from panelforge.methods.estimators.labelled import read_labelled
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.selection import UNIVARIATE, rank_features
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.genetic.judges import Judge
 from panelforge.methods.genetic.overlap import Overlap
+from panelforge.methods.genetic.scorers import Scorer
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class PanelLoss:
     smallest: int
     cost_per_feature: float
     """Above the smallest size, so that of equally good panels the smaller wins."""
-    judge: Judge | None
+    judge: Scorer | None
     overlap: Overlap | None
     error_weight: float = 1.0
 

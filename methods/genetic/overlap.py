@@ -10,8 +10,8 @@ some studies and confirmed on others; docs/search.md lists both.
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.inlined.simd import LANES, load, pointer, splat, store
 from panelforge.methods.jit import kernel
+from panelforge.methods.kernels.inlined.simd import LANES, load, pointer, splat, store
 
 _WINSOR = 2.5  # standard deviations
 _THRESHOLD = 1.6  # standard errors taken off each difference of means

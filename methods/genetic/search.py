@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.design import Design
+from panelforge.methods.classifiers.binary import signs_of
 from panelforge.methods.genetic.fitness import PanelLoss
 from panelforge.methods.genetic.islands import Evolution, Island, Schedule
-from panelforge.methods.genetic.judges import Judge
 from panelforge.methods.genetic.operators import Breeding
 from panelforge.methods.genetic.overlap import Overlap
-from panelforge.methods.machines import signs_of
-from panelforge.methods.rfe import rank_jointly
+from panelforge.methods.genetic.scorers import Scorer
+from panelforge.methods.kernels.rfe import rank_jointly
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 
 # In the guided fitness a leave-one-out error counts for less, because the search can fit it.
@@ -55,7 +55,7 @@ class Search:
         self,
         x: Floats,
         design: Design,
-        judge: Judge,
+        judge: Scorer,
         strategy: Strategy,
         units: Floats | float = 1.0,
     ) -> None:

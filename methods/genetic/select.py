@@ -4,26 +4,26 @@ from typing import Literal
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.design import Design
-from panelforge.methods.genetic import judges
+from panelforge.methods.genetic import scorers
 from panelforge.methods.genetic.islands import Schedule
 from panelforge.methods.genetic.operators import Breeding
 from panelforge.methods.genetic.search import Search, Strategy
+from panelforge.methods.kernels.svm import Kernel
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
-from panelforge.methods.svm import Kernel
 
 
-def judge_for(options: ClassifierOptions, x: Floats, design: Design) -> judges.Judge:
+def scorer_for(options: ClassifierOptions, x: Floats, design: Design) -> scorers.Scorer:
     """A classifier with no leave-one-out kernel of its own is stood in for by all-pairs SVMs."""
     match options.classifier:
         case "dlda" | "mlhd":
-            return judges.GaussianJudge(x, design, diagonal=options.classifier == "dlda")
+            return scorers.GaussianScorer(x, design, diagonal=options.classifier == "dlda")
         case "knn":
-            return judges.NeighbourJudge(x, design, options.k, options.distance == "correlation")
+            return scorers.NeighbourScorer(x, design, options.k, options.distance == "correlation")
         case "cluster_map":
-            return judges.ClusterMapJudge(x, design)
+            return scorers.ClusterMapScorer(x, design)
     kernel = Kernel(options.kernel, options.gamma, options.degree)
-    return judges.SvmJudge(x, design, options.c, kernel)
+    return scorers.SvmScorer(x, design, options.c, kernel)
 
 
 def default_fitness(options: ClassifierOptions) -> Literal["guided", "accuracy"]:
@@ -73,7 +73,7 @@ def select_panel(
 ) -> Ints:
     """The columns that one short run finds. `budget` may set generations and population."""
     strategy = selector_strategy(options, size, **budget)
-    search = Search(x, design, judge_for(options, x, design), strategy)
+    search = Search(x, design, scorer_for(options, x, design), strategy)
     return search.final_panel([search.run(stream)], "best")
 
 

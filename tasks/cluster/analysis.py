@@ -7,10 +7,10 @@ import numpy as np
 
 from panelforge.core.errors import InputError
 from panelforge.core.shards import Arrays, Output, Progress, Shard
-from panelforge.methods import clustering
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.design import encode
-from panelforge.methods.som import map_samples
+from panelforge.methods.clustering import trees as clustering
+from panelforge.methods.clustering.som import map_samples
+from panelforge.methods.resampling.design import encode
 from panelforge.tasks.analysis import Analysis, batches, joined
 from panelforge.tasks.cluster.findings import Findings
 from panelforge.tasks.cluster.spec import MOST_CLUSTERS, ClusterSpec

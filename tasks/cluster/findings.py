@@ -11,9 +11,9 @@ import pandas as pd
 
 from panelforge.core.shards import Arrays, Document, Output, Table
 from panelforge.formats.study import Study
-from panelforge.methods import clustering
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.design import encode
+from panelforge.methods.clustering import trees as clustering
+from panelforge.methods.resampling.design import encode
 from panelforge.tasks.cluster.spec import ClusterSpec
 from panelforge.tasks.heatmap import evenly, rounded
 

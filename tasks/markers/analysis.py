@@ -8,16 +8,16 @@ import numpy as np
 from panelforge.core.errors import InputError, listing
 from panelforge.core.shards import Arrays, Output, Progress, Shard, Table
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.design import Design
-from panelforge.methods.marker_statistics import (
+from panelforge.methods.markers.max_t import PermutationTest
+from panelforge.methods.markers.statistics import (
     Contrasts,
     Statistic,
     centre_pairs,
     pair_up,
     paired_design,
 )
-from panelforge.methods.max_t import PermutationTest
-from panelforge.methods.permutations import Labellings
+from panelforge.methods.resampling.design import Design
+from panelforge.methods.resampling.permutations import Labellings
 from panelforge.tasks.analysis import Analysis, batches, summed
 from panelforge.tasks.markers.findings import Findings
 from panelforge.tasks.markers.spec import MarkersSpec

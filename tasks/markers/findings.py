@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.effects import ClassMoments
-from panelforge.methods.marker_statistics import fewest_values
-from panelforge.methods.max_t import Counts, PermutationTest
+from panelforge.methods.markers.effects import ClassMoments
+from panelforge.methods.markers.max_t import Counts, PermutationTest
+from panelforge.methods.markers.statistics import fewest_values
 from panelforge.tasks.context import Context
 
 CONSTANT, TOO_FEW = "constant", "too few values"

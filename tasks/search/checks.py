@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from panelforge.core.shards import Document, Progress
-from panelforge.methods import artefacts, spectra
+from panelforge.methods import artefacts
 from panelforge.methods.arrays import Floats
 from panelforge.methods.classifiers.base import Calls
 from panelforge.methods.classifiers.fitting import fit_classifier
 from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.design import encode
 from panelforge.methods.measures import Estimate
-from panelforge.methods.preprocess import Recipe, learn_scaling, transform_samples
+from panelforge.methods.preprocess import spectra
+from panelforge.methods.preprocess.scaling import Recipe, learn_scaling, transform_samples
+from panelforge.methods.resampling.design import encode
+from panelforge.methods.resampling.splits import kfold
 from panelforge.methods.selection import rank_features
-from panelforge.methods.splits import kfold
 from panelforge.methods.streams import Stream
 from panelforge.methods.tally import Tally
 from panelforge.tasks.context import Context

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from panelforge.core.errors import InputError, listing
-from panelforge.methods.design import Design
 from panelforge.methods.genetic.select import default_fitness, evaluation_seconds, setup_seconds
-from panelforge.methods.preprocess import learn_scaling
-from panelforge.methods.svm import check_samples
+from panelforge.methods.kernels.svm import check_samples
+from panelforge.methods.preprocess.scaling import learn_scaling
+from panelforge.methods.resampling.design import Design
 from panelforge.tasks.context import Context
 from panelforge.tasks.search.annotation import allowed_features
 from panelforge.tasks.search.sheet import resolve_columns

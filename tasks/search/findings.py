@@ -10,10 +10,10 @@ from panelforge.core.errors import InputError
 from panelforge.core.shards import Arrays, Document, Progress
 from panelforge.methods.arrays import Ints
 from panelforge.methods.classifiers.base import NEW_CLUSTER
+from panelforge.methods.clustering.subtypes import ClassSubtypes, find_subtypes
 from panelforge.methods.comparison import compare
 from panelforge.methods.enrichment import benjamini_hochberg
 from panelforge.methods.measures import Estimate, Measure, flatten
-from panelforge.methods.subtypes import ClassSubtypes, find_subtypes
 from panelforge.methods.tally import Tally
 from panelforge.tasks.locking import lock
 from panelforge.tasks.model import LockedModel, Prediction

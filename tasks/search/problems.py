@@ -11,14 +11,14 @@ from panelforge.methods.arrays import Ints
 from panelforge.methods.classifiers import registry
 from panelforge.methods.classifiers.base import Calls
 from panelforge.methods.classifiers.fitting import Fitted, fit_classifier
-from panelforge.methods.design import Design
 from panelforge.methods.genetic.islands import Island, Schedule
 from panelforge.methods.genetic.operators import Breeding
 from panelforge.methods.genetic.search import Outcome, Search, Strategy
-from panelforge.methods.genetic.select import judge_for
-from panelforge.methods.permutations import permuted_labels
-from panelforge.methods.preprocess import Scaling, learn_scaling
-from panelforge.methods.splits import kfold
+from panelforge.methods.genetic.select import scorer_for
+from panelforge.methods.preprocess.scaling import Scaling, learn_scaling
+from panelforge.methods.resampling.design import Design
+from panelforge.methods.resampling.permutations import permuted_labels
+from panelforge.methods.resampling.splits import kfold
 from panelforge.methods.streams import Stream
 from panelforge.tasks.context import Context
 from panelforge.tasks.search.annotation import allowed_features
@@ -96,7 +96,7 @@ class Problem:
     def search(self) -> Search:
         x = self.scaling.apply(self.context.profiles.values, self.train)
         design = self.design.take(self.train)
-        judge = judge_for(self.spec.learner, x, design)
+        judge = scorer_for(self.spec.learner, x, design)
         return Search(x, design, judge, strategy_of(self.spec), self.scaling.spread)
 
     def fit(self, panel: Ints) -> Fitted:

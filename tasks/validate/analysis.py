@@ -8,7 +8,7 @@ import pandas as pd
 
 from panelforge.core.shards import Arrays, Output, Progress, Shard, Table
 from panelforge.methods.arrays import Bools, Ints
-from panelforge.methods.permutations import permuted_labels
+from panelforge.methods.resampling.permutations import permuted_labels
 from panelforge.tasks.analysis import Analysis, batches, summed
 from panelforge.tasks.validate import costs, counts, resolving, signatures, tables
 from panelforge.tasks.validate.findings import NULL_STEPS, Findings

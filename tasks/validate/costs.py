@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from panelforge.methods.classifiers import registry
-from panelforge.methods.design import Design
-from panelforge.methods.machines import contrasts_of
-from panelforge.methods.preprocess import Recipe
+from panelforge.methods.classifiers.binary import contrasts_of
+from panelforge.methods.preprocess.scaling import Recipe
+from panelforge.methods.resampling.design import Design
 from panelforge.tasks.validate.pipelines import Pipeline
 
 ROW_SECONDS = 4e-6

@@ -7,7 +7,7 @@ import numpy as np
 
 from panelforge.core.shards import Arrays
 from panelforge.methods.arrays import Bools, Ints
-from panelforge.methods.design import Design
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.tally import Tally
 from panelforge.tasks.validate.pipelines import Outcome
 

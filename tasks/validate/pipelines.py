@@ -12,8 +12,7 @@ from panelforge.methods.classifiers import registry
 from panelforge.methods.classifiers.base import Calls
 from panelforge.methods.classifiers.discriminant import diagonal_calls, whole_diagonal_calls
 from panelforge.methods.classifiers.fitting import Fitted, call_from_products, fit_classifier
-from panelforge.methods.design import Design
-from panelforge.methods.preprocess import (
+from panelforge.methods.preprocess.scaling import (
     Profiles,
     Recipe,
     Scaling,
@@ -21,6 +20,7 @@ from panelforge.methods.preprocess import (
     learn_scalings,
     scale_panels,
 )
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 from panelforge.tasks.validate.spec import PipelineSpec
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from panelforge.core.errors import InputError, listing, suggestion
 from panelforge.formats.study import Study
-from panelforge.methods import svm
 from panelforge.methods.classifiers import registry
 from panelforge.methods.classifiers.fitting import fit_classifier
+from panelforge.methods.kernels import svm
 from panelforge.methods.streams import Stream
 from panelforge.tasks.context import Context
 from panelforge.tasks.overview import count_kept

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from panelforge.methods import splits
 from panelforge.methods.arrays import Bools, Ints
-from panelforge.methods.design import Design
+from panelforge.methods.resampling import splits
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 from panelforge.tasks.context import Context
 from panelforge.tasks.validate.spec import ValidateSpec

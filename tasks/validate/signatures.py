@@ -5,11 +5,11 @@ import pandas as pd
 
 from panelforge.core.shards import Arrays, Document, Output, Table
 from panelforge.methods.arrays import Ints
-from panelforge.methods.machines import compact
-from panelforge.methods.marker_statistics import Statistic, marker_scores
-from panelforge.methods.max_t import max_t
+from panelforge.methods.classifiers.binary import compact
+from panelforge.methods.markers.max_t import max_t
+from panelforge.methods.markers.statistics import Statistic, marker_scores
 from panelforge.methods.measures import Measure, flatten
-from panelforge.methods.preprocess import learn_scaling
+from panelforge.methods.preprocess.scaling import learn_scaling
 from panelforge.methods.streams import Stream
 from panelforge.tasks.locking import lock
 from panelforge.tasks.validate.pipelines import Fold

@@ -16,12 +16,18 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from panelforge.methods import diagnostics, shrinkage
+from panelforge.methods import diagnostics
 from panelforge.methods.classifiers import registry
 from panelforge.methods.classifiers.fitting import Fitted, fit_classifier
 from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.design import Design
-from panelforge.methods.preprocess import Recipe, learn_scaling, scale_panels, transform_samples
+from panelforge.methods.kernels import shrinkage
+from panelforge.methods.preprocess.scaling import (
+    Recipe,
+    learn_scaling,
+    scale_panels,
+    transform_samples,
+)
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.selection import rank_features, rank_per_machine, rank_splits
 from panelforge.methods.streams import Stream
 from tests import twins

@@ -11,7 +11,8 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 from panelforge.core.errors import InputError
-from panelforge.methods import clustering, som
+from panelforge.methods.clustering import som
+from panelforge.methods.clustering import trees as clustering
 from panelforge.methods.streams import Stream
 from panelforge.tasks import analysis
 from tests.studies import compute, make_study, planted, real_study

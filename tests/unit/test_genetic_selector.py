@@ -6,9 +6,9 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.design import Design
 from panelforge.methods.estimators.genetic import GeneticSelector
 from panelforge.methods.genetic.select import select_panel
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 from tests.studies import planted
 

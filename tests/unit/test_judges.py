@@ -8,15 +8,15 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from panelforge.methods import cluster_map
-from panelforge.methods.design import Design
-from panelforge.methods.genetic.judges import (
-    ClusterMapJudge,
-    GaussianJudge,
-    NeighbourJudge,
-    SvmJudge,
+from panelforge.methods.genetic.scorers import (
+    ClusterMapScorer,
+    GaussianScorer,
+    NeighbourScorer,
+    SvmScorer,
 )
-from panelforge.methods.svm import Kernel
+from panelforge.methods.kernels import cluster_map
+from panelforge.methods.kernels.svm import Kernel
+from panelforge.methods.resampling.design import Design
 from tests.studies import real_study
 
 seeds = st.integers(0, 10_000)
@@ -49,7 +49,7 @@ def reference_calls(x, design, predict):
 
 
 def assert_svm_calls(x, design, c, kernel="linear"):
-    calls = SvmJudge(x, design, c, Kernel(kernel)).calls(np.arange(x.shape[1]))
+    calls = SvmScorer(x, design, c, Kernel(kernel)).calls(np.arange(x.shape[1]))
     compared = 0
     for train, held in refits(design):
         if len(set(design.labels[train])) == 1:
@@ -92,7 +92,7 @@ def test_abandoning_keeps_every_count_that_matters(seed):
     x, design = problem(seed, features=30)
     random = np.random.default_rng(seed)
     panels = np.sort([random.choice(30, 6, replace=False) for _ in range(12)])
-    judge = SvmJudge(x, design, 1, Kernel())
+    judge = SvmScorer(x, design, 1, Kernel())
     exact = np.array([(judge.calls(panel) != design.labels).sum() for panel in panels])
     allowed = np.full(12, np.median(exact))
     counted = judge.errors(panels, allowed)
@@ -143,14 +143,14 @@ def plain_map_calls(x, labels, new):
 
 
 JUDGES = {
-    "dlda": (lambda x, design: GaussianJudge(x, design, True), plain_dlda),
-    "mlhd": (lambda x, design: GaussianJudge(x, design, False), plain_mlhd),
-    "knn": (lambda x, design: NeighbourJudge(x, design, 3, False), plain_knn("euclidean")),
+    "dlda": (lambda x, design: GaussianScorer(x, design, True), plain_dlda),
+    "mlhd": (lambda x, design: GaussianScorer(x, design, False), plain_mlhd),
+    "knn": (lambda x, design: NeighbourScorer(x, design, 3, False), plain_knn("euclidean")),
     "knn-correlation": (
-        lambda x, design: NeighbourJudge(x, design, 3, True),
+        lambda x, design: NeighbourScorer(x, design, 3, True),
         plain_knn("correlation"),
     ),
-    "cluster_map": (ClusterMapJudge, plain_map_calls),
+    "cluster_map": (ClusterMapScorer, plain_map_calls),
 }
 
 
@@ -173,4 +173,4 @@ def test_cluster_map_fitness_is_purity_without_ones_own_group(seed):
         for row in members:
             peers = [design.labels[m] for m in members if design.groups[m] != design.groups[row]]
             wrong += not peers or np.bincount(peers).argmax() != design.labels[row]
-    assert ClusterMapJudge(x, design).errors(np.arange(3)[None], np.array([np.inf])) == wrong
+    assert ClusterMapScorer(x, design).errors(np.arange(3)[None], np.array([np.inf])) == wrong

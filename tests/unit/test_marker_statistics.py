@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from panelforge.methods import max_t
-from panelforge.methods.design import Design
-from panelforge.methods.marker_statistics import Contrasts, marker_scores
-from panelforge.methods.max_t import PermutationTest
-from panelforge.methods.permutations import permuted_labels
+from panelforge.methods.markers import max_t
+from panelforge.methods.markers.max_t import PermutationTest
+from panelforge.methods.markers.statistics import Contrasts, marker_scores
+from panelforge.methods.resampling.design import Design
+from panelforge.methods.resampling.permutations import permuted_labels
 from panelforge.methods.streams import Stream
 from tests.marker_twins import plain_scores, plain_test
 

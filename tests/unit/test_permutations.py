@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from panelforge.methods.design import Design
-from panelforge.methods.permutations import Labellings, permuted_labels
+from panelforge.methods.resampling.design import Design
+from panelforge.methods.resampling.permutations import Labellings, permuted_labels
 from panelforge.methods.streams import Stream
 
 designs = st.lists(

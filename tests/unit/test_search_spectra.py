@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from panelforge.core.errors import InputError
-from panelforge.methods import spectra
-from panelforge.methods.preprocess import Recipe
+from panelforge.methods.preprocess import spectra
+from panelforge.methods.preprocess.scaling import Recipe
 from panelforge.methods.streams import Stream
 from panelforge.tasks.context import Context
 from panelforge.tasks.search.checks import check_noise

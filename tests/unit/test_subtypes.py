@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from panelforge.methods.clustering import adjusted_rand
-from panelforge.methods.design import Design
+from panelforge.methods.clustering.subtypes import UNASSIGNED, find_subtypes
+from panelforge.methods.clustering.trees import adjusted_rand
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
-from panelforge.methods.subtypes import UNASSIGNED, find_subtypes
 
 
 def panel(seed, size=18, classes=3):

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
-from panelforge.methods.design import Design
-from panelforge.methods.machines import signs_of
-from panelforge.methods.rfe import rank_jointly, rank_per_machine
-from panelforge.methods.svm import Kernel, fit_machines
+from panelforge.methods.classifiers.binary import signs_of
+from panelforge.methods.kernels.rfe import rank_jointly, rank_per_machine
+from panelforge.methods.kernels.svm import Kernel, fit_machines
+from panelforge.methods.resampling.design import Design
 
 
 def awkward_problem(seed):

@@ -15,12 +15,13 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks import coverage
 from panelforge.core.errors import InputError
-from panelforge.methods import diagnostics, splits
+from panelforge.methods import diagnostics
 from panelforge.methods.classifiers import registry
 from panelforge.methods.classifiers.base import Calls
 from panelforge.methods.comparison import stability
-from panelforge.methods.design import Design
 from panelforge.methods.measures import Estimate
+from panelforge.methods.resampling import splits
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 from panelforge.methods.tally import Tally
 from panelforge.tasks import analysis

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from panelforge.methods.design import Design
-from panelforge.methods.preprocess import Recipe, learn_scaling, transform_samples
+from panelforge.methods.preprocess.scaling import Recipe, learn_scaling, transform_samples
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 from panelforge.tasks.validate.pipelines import Block, Fold, Pipeline
 from panelforge.tasks.validate.spec import PipelineSpec

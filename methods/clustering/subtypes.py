@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from panelforge.core.shards import Progress
-from panelforge.methods import clustering, shrinkage
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.design import Design, cramers_v
+from panelforge.methods.clustering import trees as clustering
+from panelforge.methods.kernels import shrinkage
+from panelforge.methods.resampling.design import Design, cramers_v
 from panelforge.methods.streams import Stream
 
 ALPHA = 0.05

@@ -12,7 +12,7 @@ from math import factorial, gcd, prod
 import numpy as np
 
 from panelforge.methods.arrays import Ints
-from panelforge.methods.design import Design
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 
 _GOLDEN_SECTION = 0.6180339887498949

@@ -8,9 +8,9 @@ import numpy as np
 
 from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Floats, Ints, aligned
-from panelforge.methods.inlined import active_set
-from panelforge.methods.inlined.simd import pointer
 from panelforge.methods.jit import kernel
+from panelforge.methods.kernels.inlined import active_set
+from panelforge.methods.kernels.inlined.simd import pointer
 
 # The solver's memory grows with the square of the samples.
 MOST_SAMPLES = 10_000

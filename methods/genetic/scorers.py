@@ -7,17 +7,17 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from panelforge.methods import cluster_map
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.design import Design
-from panelforge.methods.genetic.discriminants import gaussian_calls, neighbour_calls
-from panelforge.methods.genetic.tournament import leave_one_out, tournament
-from panelforge.methods.svm import Kernel
+from panelforge.methods.kernels import cluster_map
+from panelforge.methods.kernels.all_pairs import leave_one_out, tournament
+from panelforge.methods.kernels.leave_one_out import gaussian_calls, neighbour_calls
+from panelforge.methods.kernels.svm import Kernel
+from panelforge.methods.resampling.design import Design
 
 _CELLS_AT_ONCE = 2**17
 
 
-class Judge(ABC):
+class Scorer(ABC):
     def __init__(self, x: Floats, design: Design, centred: bool = False) -> None:
         """`x` is samples × features. One more feature, all zero, pads short panels."""
         self.design = design
@@ -56,7 +56,7 @@ def _grams(values: Floats) -> Floats:
     return values.transpose(0, 2, 1) @ values.copy()
 
 
-class SvmJudge(Judge):
+class SvmScorer(Scorer):
     def __init__(self, x: Floats, design: Design, cost: float, kernel: Kernel) -> None:
         super().__init__(x, design, centred=kernel.name != "poly")
         self._cost, self._kernel = float(cost), kernel
@@ -71,7 +71,7 @@ class SvmJudge(Judge):
         leave_one_out(self._tournament, grams, self._cost, allowed, calls)
 
 
-class NeighbourJudge(Judge):
+class NeighbourScorer(Scorer):
     def __init__(self, x: Floats, design: Design, neighbours: int, correlation: bool) -> None:
         super().__init__(x, design)
         self._neighbours, self._correlation = neighbours, correlation
@@ -88,7 +88,7 @@ class NeighbourJudge(Judge):
         )
 
 
-class GaussianJudge(Judge):
+class GaussianScorer(Scorer):
     """DLDA when `diagonal`, and MLHD otherwise."""
 
     def __init__(self, x: Floats, design: Design, diagonal: bool) -> None:
@@ -119,7 +119,7 @@ class GaussianJudge(Judge):
         gaussian_calls(values, means, scatters, self._diagonal, *layout, calls)
 
 
-class ClusterMapJudge(Judge):
+class ClusterMapScorer(Scorer):
     """The search scores one map of all the samples; only `calls` builds a map per group."""
 
     def __init__(self, x: Floats, design: Design, seed: int = 0) -> None:

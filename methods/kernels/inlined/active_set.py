@@ -11,7 +11,8 @@ product per pivot. Leaving a sample out appends a few pivots, and undoing that d
 
 from typing import Any, NamedTuple
 
-from panelforge.methods.inlined.simd import (
+from panelforge.methods.jit import helper, kernel
+from panelforge.methods.kernels.inlined.simd import (
     LANES,
     larger,
     largest,
@@ -24,7 +25,6 @@ from panelforge.methods.inlined.simd import (
     tagged,
     where_positive,
 )
-from panelforge.methods.jit import helper, kernel
 
 _TOLERANCE = 1e-7  # on a decision value
 _NO_CURVATURE = 1e-11  # the Gram matrix is scaled to a mean diagonal of 1

@@ -3,7 +3,8 @@
 import numpy as np
 
 from panelforge.methods.arrays import Bools, Floats, Ints
-from panelforge.methods.inlined.simd import (
+from panelforge.methods.jit import helper, kernel
+from panelforge.methods.kernels.inlined.simd import (
     LANES,
     first_lane,
     lanes_above,
@@ -13,8 +14,7 @@ from panelforge.methods.inlined.simd import (
     store,
     where_positive,
 )
-from panelforge.methods.inlined.sums import copy_tile, scatter_of, sum_tile
-from panelforge.methods.jit import helper, kernel
+from panelforge.methods.kernels.inlined.sums import copy_tile, scatter_of, sum_tile
 
 F, T, S2N = range(3)
 REST = -1

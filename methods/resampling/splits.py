@@ -4,7 +4,7 @@ import numpy as np
 
 from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Bools, Floats, Ints
-from panelforge.methods.design import Design
+from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 
 

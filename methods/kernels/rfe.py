@@ -8,9 +8,9 @@ unless rounding could show.
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.inlined.simd import LANES, load, pointer, splat, total
 from panelforge.methods.jit import kernel
-from panelforge.methods.svm import fit_machines
+from panelforge.methods.kernels.inlined.simd import LANES, load, pointer, splat, total
+from panelforge.methods.kernels.svm import fit_machines
 
 _SHRINKAGE_BEFORE_REBUILD = 1e-3
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints, aligned
-from panelforge.methods.design import Design
-from panelforge.methods.inlined import active_set
-from panelforge.methods.inlined.simd import pointer
 from panelforge.methods.jit import helper, kernel
+from panelforge.methods.kernels.inlined import active_set
+from panelforge.methods.kernels.inlined.simd import pointer
+from panelforge.methods.resampling.design import Design
 
 # A machine's record: where its members and memory start, the group that it is fitted without,
 # and the solver's own tallies.

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints, aligned
-from panelforge.methods.inlined.simd import (
+from panelforge.methods.jit import helper, kernel, step
+from panelforge.methods.kernels.inlined.simd import (
     LANES,
     first_lane,
     lanes_above,
@@ -25,8 +26,7 @@ from panelforge.methods.inlined.simd import (
     where_known,
     where_positive,
 )
-from panelforge.methods.jit import helper, kernel, step
-from panelforge.methods.marker_layout import Members, Scratch, Tally, Targets, Tiles
+from panelforge.methods.markers.layout import Members, Scratch, Tally, Targets, Tiles
 
 T, PAIRED, WILCOXON, F, WELCH, S2N = range(6)
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from panelforge.methods.arrays import Bools, Floats, Ints, aligned
-from panelforge.methods.inlined.simd import LANES
-from panelforge.methods.inlined.sums import (
+from panelforge.methods.jit import kernel
+from panelforge.methods.kernels.inlined.simd import LANES
+from panelforge.methods.kernels.inlined.sums import (
     copy_tile,
     filling_of,
     learn_scale,
@@ -12,7 +13,6 @@ from panelforge.methods.inlined.sums import (
     scatter_of,
     sum_tile,
 )
-from panelforge.methods.jit import kernel
 
 # A tile of all samples stays in a core's own cache while every split passes over it.
 _TILE_CELLS = 50_000

@@ -11,9 +11,10 @@ from typing import Literal
 import numpy as np
 
 from panelforge.core.errors import InputError
-from panelforge.methods import moments, spectra
 from panelforge.methods.arrays import Bools, Floats, Ints
-from panelforge.methods.scale import Transform
+from panelforge.methods.kernels import moments
+from panelforge.methods.preprocess import spectra
+from panelforge.methods.preprocess.kinds import Transform
 
 # Stands for the logarithm of a value of zero or less, until a floor replaces it.
 BELOW_ANY_FLOOR = -1100.0

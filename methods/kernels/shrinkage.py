@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from panelforge.methods import moments
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.design import Design
-from panelforge.methods.inlined.simd import LANES, load, pointer, splat, store
 from panelforge.methods.jit import kernel
-from panelforge.methods.splits import kfold
+from panelforge.methods.kernels import moments
+from panelforge.methods.kernels.inlined.simd import LANES, load, pointer, splat, store
+from panelforge.methods.resampling.design import Design
+from panelforge.methods.resampling.splits import kfold
 from panelforge.methods.streams import Stream
 
 THRESHOLDS = 30

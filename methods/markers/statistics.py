@@ -6,10 +6,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from panelforge.methods import marker_kernels as kernels
 from panelforge.methods.arrays import Floats, Ints, aligned
-from panelforge.methods.design import Design
-from panelforge.methods.marker_layout import Members, Tiles
+from panelforge.methods.kernels import markers as kernels
+from panelforge.methods.markers.layout import Members, Tiles
+from panelforge.methods.resampling.design import Design
 
 Statistic: TypeAlias = Literal["t", "welch", "s2n", "f", "wilcoxon", "paired"]
 

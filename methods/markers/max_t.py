@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from panelforge.methods import marker_kernels as kernels
 from panelforge.methods.arrays import Floats, Ints, aligned
-from panelforge.methods.design import Design
-from panelforge.methods.marker_layout import Tally, Targets, Tiles
-from panelforge.methods.marker_statistics import Contrasts, Statistic
-from panelforge.methods.permutations import Labellings
+from panelforge.methods.kernels import markers as kernels
+from panelforge.methods.markers.layout import Tally, Targets, Tiles
+from panelforge.methods.markers.statistics import Contrasts, Statistic
+from panelforge.methods.resampling.design import Design
+from panelforge.methods.resampling.permutations import Labellings
 from panelforge.methods.streams import Stream
 
 Counts = Mapping[str, NDArray[Any]]

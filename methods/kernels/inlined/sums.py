@@ -8,7 +8,8 @@ A split is an `order` of rows, sorted by class, with each class between two `bou
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.inlined.simd import (
+from panelforge.methods.jit import helper
+from panelforge.methods.kernels.inlined.simd import (
     LANES,
     larger,
     load,
@@ -16,7 +17,6 @@ from panelforge.methods.inlined.simd import (
     splat,
     store,
 )
-from panelforge.methods.jit import helper
 
 _ROUNDING = 1e-13
 

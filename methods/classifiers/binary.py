@@ -6,8 +6,8 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.options import Multiclass
-from panelforge.methods.design import Design
-from panelforge.methods.univariate import REST
+from panelforge.methods.kernels.univariate import REST
+from panelforge.methods.resampling.design import Design
 
 
 def compact(design: Design) -> tuple[Design, Ints]:

@@ -1,0 +1,1 @@
+"""Groups of samples, found without their outcome."""

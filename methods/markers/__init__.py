@@ -1,0 +1,1 @@
+"""Tests of every feature against the outcome."""

@@ -1,0 +1,1 @@
+"""From measured values to the scaled matrix that selectors and models see."""

@@ -1,0 +1,1 @@
+"""Splits and permutations that respect groups and batches."""
