@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from panelforge.methods.arrays import Bools, Ints
+from panelforge.methods.arrays import Bools, Floats, Ints
 
 
 def encode(names: Any) -> Ints:
@@ -17,7 +17,10 @@ def encode(names: Any) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Codes per sample. A sample with no group is its own; with no batches, all share one."""
+    """Codes per sample. A sample with no group is its own; with no batches, all share one.
+
+    The `labels` are the outcome's strata: its classes, or bands of a time or a value.
+    """
 
     labels: Ints
     n_classes: int
@@ -42,8 +45,15 @@ class Design:
         groups, batches = _renumbered(self.groups[rows]), _renumbered(self.batches[rows])
         return Design(self.labels[rows], self.n_classes, groups, batches)
 
-    def relabel(self, labels: Ints) -> "Design":
-        return Design(labels, self.n_classes, self.groups, self.batches)
+    def relabel(self, labels: Ints, n_classes: int | None = None) -> "Design":
+        return Design(labels, n_classes or self.n_classes, self.groups, self.batches)
+
+    def compact(self) -> tuple["Design", Ints]:
+        """With its absent classes left out of the numbering, and the codes that remain."""
+        present = np.flatnonzero(self.class_sizes)
+        if len(present) == self.n_classes:
+            return self, present
+        return self.relabel(np.searchsorted(present, self.labels), len(present)), present
 
     @cached_property
     def class_sizes(self) -> Ints:
@@ -76,6 +86,13 @@ class Design:
 
 def _renumbered(codes: Ints) -> Ints:
     return np.asarray((np.bincount(codes) > 0).cumsum()[codes] - 1)
+
+
+def quantile_strata(values: Floats) -> Ints:
+    """Up to four bands of about equal numbers, ten or more to a band."""
+    bands = min(max(len(values) // 10, 1), 4)
+    ranks = np.searchsorted(np.sort(values), values)
+    return np.unique(ranks * bands // max(len(values), 1), return_inverse=True)[1]
 
 
 def cramers_v(counts: Ints) -> float:

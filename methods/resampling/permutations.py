@@ -12,7 +12,7 @@ from math import factorial, gcd, prod
 import numpy as np
 
 from panelforge.methods.arrays import Ints
-from panelforge.methods.resampling.design import Design
+from panelforge.methods.resampling.design import Design, encode
 from panelforge.methods.streams import Stream
 
 _GOLDEN_SECTION = 0.6180339887498949
@@ -28,21 +28,12 @@ class Labellings:
 
     @classmethod
     def of(cls, design: Design) -> "Labellings":
-        mixed = (design.classes_by(design.groups) > 0).sum(axis=1) > 1
-        places = list(zip(design.groups.tolist(), design.batches.tolist(), strict=True))
-        batches_of: dict[int, set[int]] = {}
-        for group, batch in places:
-            batches_of.setdefault(group, set()).add(batch)
-        keys = [
-            ((group, batch), sample) if mixed[group] else ((-1, *sorted(batches_of[group])), group)
-            for sample, (group, batch) in enumerate(places)
-        ]
-        slots = {key: slot for slot, key in enumerate(sorted(set(keys)))}
-        strata = {name: row for row, name in enumerate(dict.fromkeys(key[0] for key in slots))}
-        counts = np.zeros((len(strata), design.n_classes), dtype=np.int64)
-        for (stratum, _), label in dict(zip(keys, design.labels, strict=True)).items():
-            counts[strata[stratum], label] += 1
-        return cls(np.array([slots[key] for key in keys], dtype=np.int64), counts)
+        slots, strata = _slots(design, design.labels)
+        labels = np.empty_like(strata)
+        labels[slots] = design.labels
+        counts = np.zeros((strata[-1] + 1, design.n_classes), dtype=np.int64)
+        np.add.at(counts, (strata, labels), 1)
+        return cls(slots, counts)
 
     @cached_property
     def _ways(self) -> list[int]:
@@ -86,6 +77,34 @@ class Labellings:
 def permuted_labels(design: Design, stream: Stream, units: range) -> Ints:
     """A row of shuffled labels per unit. Class sizes vary where groups differ in size."""
     return Labellings.of(design).sampled(stream, units)
+
+
+def donors(design: Design, levels: Ints, stream: Stream) -> Ints:
+    """For each sample, the one whose outcome it takes in one shuffle. `levels` are codes of the
+    outcome, which may have as many as there are samples."""
+    slots, strata = _slots(design, levels)
+    moved = np.lexsort((stream.draws(range(1), len(strata))[0], strata))
+    members = np.argsort(slots, kind="stable")
+    starts, sizes = np.searchsorted(slots[members], np.arange(len(strata))), np.bincount(slots)
+    turns = np.empty_like(slots)
+    turns[members] = np.arange(len(slots)) - starts[slots[members]]
+    return np.asarray(members[starts[moved[slots]] + turns % sizes[moved[slots]]])
+
+
+def _slots(design: Design, levels: Ints) -> tuple[Ints, Ints]:
+    """Each sample's slot, and each slot's stratum. Slots are numbered stratum by stratum."""
+    pairs = np.unique(np.column_stack([design.groups, levels]), axis=0)
+    mixed = np.bincount(pairs[:, 0]) > 1
+    places = list(zip(design.groups.tolist(), design.batches.tolist(), strict=True))
+    batches_of: dict[int, set[int]] = {}
+    for group, batch in places:
+        batches_of.setdefault(group, set()).add(batch)
+    keys = [
+        ((group, batch), sample) if mixed[group] else ((-1, *sorted(batches_of[group])), group)
+        for sample, (group, batch) in enumerate(places)
+    ]
+    slots = {key: slot for slot, key in enumerate(sorted(set(keys)))}
+    return np.array([slots[key] for key in keys], dtype=np.int64), encode([key[0] for key in slots])
 
 
 def _arrangements(counts: Ints, ways: int, numbers: Ints) -> Ints:
