@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from panelforge.formats.names import fold
-from panelforge.formats.spec import ReadOptions
+from panelforge.formats.spec import Kind, ReadOptions
 
 Values: TypeAlias = NDArray[np.float64]
 
@@ -18,6 +18,10 @@ Values: TypeAlias = NDArray[np.float64]
 def option(key: str) -> str:
     """How a message names a setting."""
     return f"data.{key} (--{key.replace('_', '-')})"
+
+
+def installing(extra: str) -> str:
+    return f'run this in your clone of panelforge: pip install ".[{extra}]"'
 
 
 @dataclass
@@ -30,15 +34,31 @@ class Reading:
     """Feature ids that a model or a first cohort expects."""
     listed: frozenset[str] = frozenset()
     """The sample sheet's cells, folded."""
+    second: bool = False
+    """A job's test cohort, whose options were written for the first."""
+    rma: dict[str, Any] | None = None
+    """What RMA learnt from the training arrays."""
     notes: list[str] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)
 
     @property
+    def clinical(self) -> list[str]:
+        """The columns that the options name as a time, event, value or covariate."""
+        options = self.options
+        return list(filter(None, [options.time, options.event, options.value, *options.covariates]))
+
+    @property
+    def roles(self) -> list[str]:
+        """The columns that describe samples, less any that a sheet supplies: `pgr` is not PGR."""
+        options = self.options
+        named = [options.label, options.group, options.batch]
+        clinical = [name for name in self.clinical if fold(name) not in self.listed]
+        return [name for name in named if name and isinstance(name, str)] + clinical
+
+    @property
     def requested(self) -> set[str]:
         """The folded names that the options say are not measurements."""
-        options = self.options
-        names = [options.label, options.group, options.batch, *options.where, *options.ignore]
-        return {fold(name) for name in names if name}
+        return set(map(fold, [*self.roles, *self.options.where, *self.options.ignore]))
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -91,6 +111,8 @@ class Matrix:
     spectra: bool = False
     label: str | None = None
     """The column that the format itself calls the class."""
+    kind: Kind | None = None
+    rma: dict[str, Any] | None = None
 
     def transpose(self) -> None:
         self.values, self.rows, self.columns = self.values.T, self.columns, self.rows

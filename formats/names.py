@@ -20,6 +20,48 @@ def fold(name: str) -> str:
     return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 
+def spelling(name: str) -> str:
+    """Equal for cells that differ only as typing or a spreadsheet makes them."""
+    folded = re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"^(\d+)\.0$", r"\1", folded).rstrip(". ")
+
+
+_UNKNOWN = re.compile(
+    r"|NA|na|[.?]|'?--+|(?i:#?n/a|n\.a\.?|<na>|nan|null|\[(discrepancy|pending|completed)\]"
+    r"|\[?(unknown|unk|missing|unavailable|unspecified|no[ _]data|not[ _]?(available|applicable"
+    r"|reported|evaluated|known|recorded|specified|provided|collected|assessed|determined|done"
+    r"|allowed to collect))\]?)"
+)
+
+
+def is_unknown(cell: str) -> bool:
+    """Whether a cell of a sheet says that it has no value."""
+    return _UNKNOWN.fullmatch(cell) is not None
+
+
+SEVERAL = " /// "
+"""Between the genes of a probe that measures more than one."""
+
+
+def unversioned(name: str) -> str:
+    if not name.startswith("ENS"):
+        return name
+    return re.sub(r"^(ENS[A-Z]*\d+)\.\d+(?=$|_PAR_Y$)", r"\1", name)
+
+
+def as_written(name: str) -> str:
+    """A feature's id without what `distinct` added."""
+    return re.sub(r"#\d+$", "", name) if "#" in name else name
+
+
+PATIENT_TITLE = re.compile(
+    r"(bcr )?(patient|donor|subject|participant|individual|animal|mouse)"
+    r" ?(id|identifier|no|nr|num|number|code|barcode|name)?|u?subjid|pat ?id|pt ?id|case ?id"
+)
+BATCH_TITLE = re.compile(
+    r"((seq|sequencing|processing|extraction|library|array|assay|ms|run|sample) ?)?(batch|plate)"
+    r" ?(id|no|nr|num|number|name)?"
+)
 SAMPLE_TITLE = re.compile(
     r"(sample|patient|subject|specimen|individual|array|cell line|barcode|run)s? ?(id|name|no)?"
 )
@@ -42,6 +84,20 @@ _DESCRIPTIVE = re.compile(
     r"|phenotype|status|response|subtype|target|y|event|stage|grade"
     r"|(survival |os |pfs |follow up )?time( days| months| years)?"
 )
+_NO_MEASUREMENT = re.compile(
+    "|".join(
+        title.pattern
+        for title in (
+            _DESCRIPTIVE,
+            LABEL_TITLE,
+            SAMPLE_TITLE,
+            FEATURE_TITLE,
+            _OTHER_TITLE,
+            PATIENT_TITLE,
+            BATCH_TITLE,
+        )
+    )
+)
 
 
 def is_id_title(name: str) -> bool:
@@ -54,8 +110,7 @@ def is_descriptive(name: str) -> bool:
     folded = fold(name)
     if folded[-1:].isdigit():  # as most ids do, in headers that may have a million
         return folded == "unnamed 0"
-    titles = (_DESCRIPTIVE, LABEL_TITLE, SAMPLE_TITLE, FEATURE_TITLE, _OTHER_TITLE)
-    return any(title.fullmatch(folded) for title in titles)
+    return _NO_MEASUREMENT.fullmatch(folded) is not None
 
 
 def repeated(names: Iterable[str]) -> list[str]:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from panelforge.formats.cohorts import identical_samples
-from panelforge.formats.genepattern import PRESENT_CALLS
 from panelforge.formats.matrix import Values
-from panelforge.formats.numbers import looks_numeric
+from panelforge.formats.readers.genepattern import PRESENT_CALLS
 from panelforge.formats.study import Study
+from panelforge.formats.study.cohorts import identical_samples
+from panelforge.formats.tables.numbers import looks_numeric
 
 _FEATURES_TO_COMPARE = 2000
 MOST_SAMPLES_TO_PAIR = 10_000

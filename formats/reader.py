@@ -10,20 +10,23 @@ import numpy as np
 import pandas as pd
 
 from panelforge.core.errors import InputError
-from panelforge.formats import annotation, checks, frames, selection
-from panelforge.formats.cohorts import attach_holdout, group_copies
-from panelforge.formats.files import ending, read_matrix_file
-from panelforge.formats.folder import is_folder, read_folder
-from panelforge.formats.genepattern import read_cls
-from panelforge.formats.join import best_match, join, spellings
 from panelforge.formats.matrix import Axis, Matrix, Reading, Values, option
-from panelforge.formats.names import fold
-from panelforge.formats.orientation import orient
-from panelforge.formats.sheet import Sheet, read_sheet
+from panelforge.formats.names import as_written, find_column, fold
+from panelforge.formats.readers import frames
+from panelforge.formats.readers.files import ending
+from panelforge.formats.readers.genepattern import read_cls
+from panelforge.formats.readers.sheet import Sheet, open_sheet
+from panelforge.formats.readers.sources import name_of, read_matrix
+from panelforge.formats.readers.spectra import recognise_spectra
 from panelforge.formats.spec import DataSpec, ReadOptions
-from panelforge.formats.spectra import recognise_spectra
-from panelforge.formats.study import Study
-from panelforge.formats.text import check_file, read_lines
+from panelforge.formats.study import Study, annotation, checks, outcomes, platforms, selection
+from panelforge.formats.study.cohorts import group_copies, independent_part
+from panelforge.formats.study.design import Role, design_column
+from panelforge.formats.study.join import best_match, join, spellings
+from panelforge.formats.study.orientation import orient
+from panelforge.formats.tables.text import check_file, read_lines
+
+_DESIGN: tuple[tuple[Role, str], ...] = (("group", "groups"), ("batch", "batches"))
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ def read_study(
     features: Sequence[str] | None = None,
     training: bool = True,
     needs_labels: bool = True,
+    rma: dict[str, Any] | None = None,
 ) -> Study:
     """Read the study that a `[data]` table describes; see `study_from` for the keywords."""
     return study_from(
@@ -51,6 +55,7 @@ def read_study(
         features=features,
         training=training,
         needs_labels=needs_labels,
+        rma=rma,
     )
 
 
@@ -63,38 +68,39 @@ def study_from(
     features: Sequence[str] | None = None,
     training: bool = True,
     needs_labels: bool = True,
+    rma: dict[str, Any] | None = None,
 ) -> Study:
     """Read and check a path, DataFrame, array or AnnData. Decisions are in the study's notes.
 
     `labels` is a column's name, a Series or mapping by sample id, a whole sheet as a DataFrame,
     or a sequence in the samples' order. `grid` puts spectra on a model's m/z values, and
     `features` are ids that show which way round the matrix is. Samples that are not for
-    `training` may be alone and may lack a class, which is then "". Without `needs_labels`,
-    several possible label columns give a note instead of an error.
+    `training` may be alone and may lack a class, which is then "", or the columns of a time,
+    value or covariate. Without `needs_labels`, several possible label columns give a note instead
+    of an error. `rma` is a training study's, by which each CEL file is then summarised alone.
     """
     options = options or ReadOptions()
     if isinstance(labels, str) and len(labels) < 250 and Path(labels).is_file():
         options, labels = options.replace(samples=Path(labels)), None
     elif isinstance(labels, str):
+        if options.time or options.value:
+            raise InputError(f"Give {labels!r} as the label, or a time or a value, not both.")
         options, labels = options.replace(label=labels), None
-    if isinstance(labels, pd.Series) and options.label is None:
+    if isinstance(labels, pd.Series) and not (options.label or options.value or options.time):
         # Named, so that a column that it was taken from does not stay among the features.
         options = options.replace(label=labels.name if isinstance(labels.name, str) else None)
     if isinstance(labels, pd.Series) and isinstance(data, pd.DataFrame):
         labels = _aligned(labels, data)
     if labels is not None and options.samples is not None:
         raise InputError("Give the labels or a sample sheet, not both.")
-    reading = Reading(options, grid, frozenset(features or ()))
+    reading = Reading(options, grid, frozenset(features or ()), rma=rma)
     source = options.samples if labels is None else labels
-    study, ids = _read_cohort(data, source, reading, training=training, needs_labels=needs_labels)
-    if options.holdout_matrix is not None:
-        study = _add_holdout(study, options.holdout_matrix, reading)
-    elif options.holdout_samples is not None:
-        raise InputError(f"{option('holdout_samples')} needs {option('holdout_matrix')}.")
+    study = _read_cohort(data, source, reading, training=training, needs_labels=needs_labels)
+    if options.holdout_matrix or options.platform is not None:
+        study = _add_cohorts(study, source, reading)
     if training:
         study = group_copies(study, reading)
-    study = _annotate(study, ids, reading)
-    return replace(study, notes=reading.notes, sources=reading.sources)
+    return replace(_annotate(study, reading), notes=reading.notes, sources=reading.sources)
 
 
 def _aligned(labels: "pd.Series[Any]", frame: pd.DataFrame) -> object:
@@ -108,47 +114,86 @@ def _aligned(labels: "pd.Series[Any]", frame: pd.DataFrame) -> object:
 
 def _read_cohort(
     data: object, source: object, reading: Reading, *, training: bool, needs_labels: bool
-) -> tuple[Study, dict[str, str]]:
-    """One cohort, and each feature's id as the file wrote it."""
+) -> Study:
     described = _read_labels(source, reading)
-    if isinstance(described, Sheet):
-        reading.listed = frozenset(fold(cell) for _, row in described.rows for cell in row) - {""}
-    matrix = _read_matrix(data, reading)
+    options = reading.options
+    sheet = described.rows if isinstance(described, Sheet) else []
+    reading.listed = frozenset(fold(cell) for _, row in sheet for cell in row) - {""}
+    matrix = read_matrix(data, reading)
     if training:
         checks.check_ignored(matrix, reading)
     place = described.name if isinstance(described, Sheet) else matrix.name
     flow = _describe_samples(matrix, described, reading)
 
-    title = None
-    if training or reading.options.label or described is not None:
-        title = selection.choose_label(matrix, place, reading, required=training and needs_labels)
+    titles: dict[str, str] = {}
+    named = options.label or options.time or options.value
+    if training or reading.second or named or described is not None:
+        required = training and needs_labels
+        titles = selection.choose_outcome(
+            matrix, place, reading, training=training, required=required
+        )
     flow += selection.filter_samples(matrix, place, reading)
-    if title is not None:
-        flow += selection.settle_classes(matrix, title, place, reading, training=training)
-    elif reading.options.classes or reading.options.positive:
+    if "label" in titles:
+        flow += selection.settle_classes(matrix, titles["label"], place, reading, training=training)
+    elif options.classes or options.positive:
         raise InputError(f"To choose among classes, name their column with {option('label')}.")
+    else:
+        flow += outcomes.settle_outcome(
+            matrix, [*titles.values()], place, reading, training=training
+        )
+    matrix.kind = options.kind or matrix.kind
     checks.check_values(matrix, reading)
     matrix = recognise_spectra(matrix, reading)
+    known = _sample_fields(matrix.rows, titles, place, reading, training=training)
+    if known.get("labels") and training:
+        checks.note_coded_classes(matrix, known["labels"], reading)
 
-    samples = matrix.rows
-    classes = None if title is None else samples.details[title]
-    if classes is not None and training:
-        checks.note_coded_classes(matrix, classes, reading)
     names = checks.name_features(matrix.name, matrix.columns, reading)
-    study = Study(
+    if options.annotation is not None:
+        annotation.add_feature_table(
+            options.annotation, matrix.columns, reading, optional=reading.second
+        )
+    return Study(
         np.ascontiguousarray(matrix.values),
-        samples.ids,
+        matrix.rows.ids,
         names,
-        labels=classes,
-        positive=selection.choose_positive(classes or (), reading, training=training),
-        groups=selection.complete_column(samples, "group", place, reading),
-        batches=selection.complete_column(samples, "batch", place, reading),
-        sample_columns=samples.details,
+        kind=matrix.kind,
+        sample_columns=matrix.rows.details,
         feature_columns=matrix.columns.details,
+        symbols=annotation.find_symbols(matrix.columns, reading),
         spectra=matrix.spectra,
+        rma=matrix.rma,
         flow=flow,
+        **known,
     )
-    return study, dict(zip(names, matrix.columns.ids, strict=True))
+
+
+def _sample_fields(
+    samples: Axis, titles: dict[str, str], place: str, reading: Reading, *, training: bool
+) -> dict[str, Any]:
+    """The study's outcome, covariates and design. `titles` are the outcome's columns."""
+    known: dict[str, Any] = {"titles": dict(titles), "covariates": {}}
+    if "label" in titles:
+        known["labels"] = samples.details[titles["label"]]
+        known["positive"] = selection.choose_positive(known["labels"], reading, training=training)
+    elif "time" in titles:
+        known["times"], known["events"] = outcomes.read_follow_up(
+            samples, titles["time"], titles["event"], place, reading, training=training
+        )
+    elif "value" in titles:
+        known["responses"] = outcomes.read_responses(
+            samples, titles["value"], place, reading, training=training
+        )
+    for name in reading.options.covariates:
+        if training or reading.second or fold(name) in map(fold, samples.details):
+            title = find_column(name, samples.details, option("covariates"), place)
+            if title in titles.values():
+                raise InputError(f"{option('covariates')}: {title} is the outcome itself.")
+            known["covariates"][name] = outcomes.read_covariate(samples, title, place, reading)
+    for role, field in _DESIGN:
+        if found := design_column(samples, role, titles.values(), place, reading):
+            known["titles"][role], known[field] = found
+    return known
 
 
 def _read_labels(source: Any, reading: Reading) -> Sheet | _InOrder | None:
@@ -156,41 +201,31 @@ def _read_labels(source: Any, reading: Reading) -> Sheet | _InOrder | None:
         return None
     if isinstance(source, os.PathLike):
         path = Path(source)
+        if ending(path) != ".cls":
+            return open_sheet(path, path.name, "obs", reading)
         check_file(path, reading)
-        if ending(path) == ".cls":
-            return _InOrder(path.name, read_cls(path.name, read_lines(path, reading), reading))
-        return read_sheet(path, reading)
-    if isinstance(source, pd.DataFrame):
-        return Sheet.of_frame("the labels", source)
+        return _InOrder(path.name, read_cls(path.name, read_lines(path, reading), reading))
+    if isinstance(source, pd.DataFrame) or hasattr(source, "obs_names"):
+        return open_sheet(source, "the labels", "obs", reading)
     if isinstance(source, pd.Series | Mapping):
         series = pd.Series(source)
         unnamed = series.index.equals(pd.RangeIndex(len(series))) and series.index.name is None
         if not unnamed:
-            frame = series.rename_axis("sample").to_frame(reading.options.label or "label")
-            reading.options = reading.options.replace(label=frame.columns[0])
+            frame = series.rename_axis("sample").to_frame(_name_outcome(reading))
             return Sheet.of_frame("the labels", frame)
     if np.ndim(source) != 1:
         raise InputError("The labels must be one class per sample, or the name of a column.")
     return _InOrder("The list of labels", frames.as_text(source))
 
 
-def _read_matrix(data: Any, reading: Reading) -> Matrix:
-    if isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser()
-        if is_folder(path):
-            return read_folder(path, reading)
-        check_file(path, reading)
-        return read_matrix_file(path, reading)
-    if hasattr(data, "obs_names"):
-        return frames.from_anndata("The AnnData", data, reading)
-    if isinstance(data, pd.Series):
-        data = data.to_frame(data.name if data.name is not None else "sample").T
-    if isinstance(data, pd.DataFrame):
-        matrix = frames.from_frame("The DataFrame", data, reading)
-    else:
-        matrix = frames.from_array(data)
-    matrix.usually_in_rows = True
-    return matrix
+def _name_outcome(reading: Reading) -> str:
+    """The column that labels given on their own are to fill."""
+    options = reading.options
+    if options.time:
+        raise InputError("A time to an event has two columns: give a sheet or a DataFrame.")
+    if not options.value:
+        reading.options = options.replace(label=options.label or "label")
+    return options.value or options.label or "label"
 
 
 def _describe_samples(
@@ -231,44 +266,77 @@ def _describe_samples(
                 f"{described.name} has {len(described.classes)} labels, but {matrix.name} has "
                 f"{len(matrix.rows)} samples. They are matched by position, so they must agree."
             )
-        matrix.label = reading.options.label or "label"
-        matrix.rows.details[matrix.label] = described.classes
-        reading.options = reading.options.replace(label=matrix.label)
+        matrix.rows.details[_name_outcome(reading)] = described.classes
     return flow
 
 
-def _add_holdout(study: Study, path: Path, reading: Reading) -> Study:
+def _add_cohorts(study: Study, sheet: object, reading: Reading) -> Study:
+    """Read the test cohorts, and cut all to the features that they and any platform share."""
     options = reading.options
-    sheet = options.holdout_samples
-    if sheet is None and options.samples is not None and ending(options.samples) != ".cls":
-        sheet = options.samples
+    places = [
+        name_of(source, f"cohort {at + 1}") for at, source in enumerate(options.holdout_matrix)
+    ]
+    count = len(places)
+    names = options.holdout_names or [f"cohort {at + 1}" for at in range(count)]
+    # The first cohort's sheet may list the others' samples too, unless it goes by position.
+    listed = isinstance(sheet, pd.DataFrame) or (
+        isinstance(sheet, Path) and ending(sheet) != ".cls"
+    )
+    sheets = options.holdout_samples or [sheet if listed else None]
+    tables = options.holdout_annotation or [options.annotation]
+    others = []
+    for at, source in enumerate(options.holdout_matrix):
+        own = {"samples": sheets[at % len(sheets)], "annotation": tables[at % len(tables)]}
+        cohort = _read_test_cohort(study, source, places[at], own, reading)
+        if places[at] != names[at]:
+            reading.note(f"The test cohort called {names[at]!r} is {places[at]}.")
+        others.append((places[at], cohort))
+    if options.platform is not None:
+        others.append(platforms.read_platform(options.platform, study, reading))
+    study, matched = platforms.on_shared_features(study, others, reading)
+    cohorts = {}
+    for at, name in enumerate(names):
+        theirs = sheets[at % len(sheets)]
+        same = theirs is sheet or (isinstance(theirs, Path) and str(theirs) == str(sheet))
+        cohorts[name] = independent_part(study, matched[at], places[at], reading, one_sheet=same)
+    return replace(study, cohorts=cohorts)
+
+
+def _read_test_cohort(
+    study: Study, source: object, place: str, own: dict[str, Any], reading: Reading
+) -> Study:
+    outcome = {key: study.titles[key] for key in ("time", "event", "value") if key in study.titles}
+    options = reading.options.replace(
+        where={}, batch=False, kind=None, spectra=study.spectra, **outcome, **own
+    )
     second = replace(
         reading,
-        options=options.replace(where={}, batch=None, samples=sheet, spectra=study.spectra),
+        options=options,
         grid=study.mz,
-        features=frozenset(study.features),
+        features=frozenset([*study.features, *(study.symbols or ())]) - {""},
+        second=True,
+        rma=study.rma,
     )
-    holdout, _ = _read_cohort(path, sheet, second, training=False, needs_labels=True)
-    if holdout.labels is None or "" in holdout.labels:
+    cohort = _read_cohort(source, own["samples"], second, training=False, needs_labels=True)
+    if not (cohort.labels or cohort.times or cohort.responses) or "" in (cohort.labels or ()):
+        needed = " and ".join(map(repr, outcome.values())) or "a class"
         raise InputError(
-            f"Every sample of {path.name} needs a class; give them in {option('holdout_samples')}."
+            f"Every sample of {place} needs {needed}; give them in {option('holdout_samples')}."
         )
-    if study.labels is not None and not set(holdout.labels) & set(study.labels):
+    if study.labels and cohort.labels and not set(cohort.labels) & set(study.labels):
         raise InputError(
-            f"{path.name} has none of the training classes: it has {holdout.classes[0]!r} "
+            f"{place} has none of the training classes: it has {cohort.classes[0]!r} "
             f"where they have {study.classes[0]!r}. Name the classes alike."
         )
-    return attach_holdout(study, holdout, path.name, reading)
+    return replace(cohort, flow=(), positive=study.positive, rma=None)
 
 
-def _annotate(study: Study, written: dict[str, str], reading: Reading) -> Study:
+def _annotate(study: Study, reading: Reading) -> Study:
     options = reading.options
     details = {title: list(cells) for title, cells in study.feature_columns.items()}
-    features = Axis([written[name] for name in study.features], details)
-    if options.annotation is not None:
-        annotation.add_feature_table(options.annotation, features, reading)
+    features = Axis(list(map(as_written, study.features)), details)
     citations = None
     if options.citations is not None:
         citations = annotation.count_citations(options.citations, features, reading)
-    gene_sets = annotation.read_gene_sets(features, reading)
-    return replace(study, feature_columns=details, gene_sets=gene_sets, citations=citations)
+    gene_sets = annotation.read_gene_sets(features, study.symbols, reading)
+    return replace(study, gene_sets=gene_sets, citations=citations)

@@ -180,5 +180,6 @@ def test_annotation(files):
     assert study.feature_columns["symbol"][:5] == ["", "TP53", "", "", "A /// B"]
     assert study.gene_sets == {"one": [1, 4], "GO:0005576": [4]}
     assert study.citations == [0, 2, 0, 0, 1] + [0] * 15
-    assert "--gene-set-id" in files.refusal(citation_id="entrez", **options)
+    assert files.read(citation_id="entrez", **options).gene_sets == study.gene_sets
+    assert "--gene-set-id" in files.refusal(gene_set_id="entrez", citation_id="entrez", **options)
     assert "--citation-id" in files.refusal(gene_set_id="symbol", **options)

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from panelforge.formats import limits, table
+from panelforge.formats import limits
+from panelforge.formats.tables import table
 from tests.tables import (
     CLASSES,
     FRAME,

@@ -8,7 +8,7 @@ from itertools import pairwise, zip_longest
 from panelforge.core.errors import InputError
 from panelforge.formats.matrix import Reading
 from panelforge.formats.names import fold, is_descriptive, is_id_title
-from panelforge.formats.numbers import MISSING, looks_numeric
+from panelforge.formats.tables.numbers import MISSING, looks_numeric
 
 
 @dataclass

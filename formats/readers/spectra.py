@@ -14,9 +14,9 @@ from xopen import xopen
 
 from panelforge.core.errors import InputError
 from panelforge.formats import limits
-from panelforge.formats.matrix import Axis, Matrix, Reading, Values, option
-from panelforge.formats.numbers import NumberReader
-from panelforge.formats.text import Line, find_separator, refusing
+from panelforge.formats.matrix import Axis, Matrix, Reading, Values, installing, option
+from panelforge.formats.tables.numbers import NumberReader
+from panelforge.formats.tables.text import Line, find_separator, refusing
 
 # Instruments start and stop a few points apart, so a spectrum may fall this far short of a grid.
 _EDGE_TOLERANCE = 0.005
@@ -98,7 +98,7 @@ def read_mzml(path: Path) -> list[Spectrum]:
 
             vocabulary = _vocabulary()
     except ImportError:
-        raise InputError(f"To read {path.name}, run: pip install 'panelforge[mzml]'") from None
+        raise InputError(f"To read {path.name}, {installing('mzml')}") from None
     spectra, points = [], 0
     with refusing(path.name, "mzML"), xopen(path, "rb", threads=0) as stream:
         scans = mzml.MzML(stream, use_index=False, cv=vocabulary)
@@ -202,5 +202,5 @@ def recognise_spectra(matrix: Matrix, reading: Reading) -> Matrix:
         for sample, row in zip(matrix.rows.ids, matrix.values, strict=True)
     ]
     gridded = on_one_grid(matrix.name, spectra, matrix.rows, reading)
-    gridded.label = matrix.label
+    gridded.label, gridded.kind = matrix.label, matrix.kind
     return gridded

@@ -38,8 +38,7 @@ def _evidence(
     known = [len(reading.features.intersection(axis.ids)) for axis in (rows, columns)]
     if known[0] != known[1]:
         yield known[1] > known[0], "going by the features' names"
-    options = reading.options
-    for wanted in filter(None, [options.label, options.group, options.batch, *options.where]):
+    for wanted in [*reading.roles, *reading.options.where]:
         if fold(wanted) in map(fold, rows.details):
             yield True, f"since {wanted!r} is a column"
         if fold(wanted) in map(fold, [*columns.details, *rows.ids]):

@@ -14,11 +14,11 @@ import numpy as np
 
 from panelforge.core.errors import InputError, listing
 from panelforge.formats import limits
-from panelforge.formats.files import ending, holds_points, read_matrix_file
 from panelforge.formats.matrix import Axis, Matrix, Reading
 from panelforge.formats.names import clean, file_stem, repeated
-from panelforge.formats.spectra import Spectrum, on_one_grid, read_mzml, read_text_spectrum
-from panelforge.formats.text import check_file, peek, read_lines, refusing
+from panelforge.formats.readers.files import ending, holds_points, read_matrix_file
+from panelforge.formats.readers.spectra import Spectrum, on_one_grid, read_mzml, read_text_spectrum
+from panelforge.formats.tables.text import check_file, peek, read_lines, refusing
 
 _ARCHIVE = re.compile(r".*\.(zip|tgz|tar(\.(gz|bz2|xz))?)", re.IGNORECASE)
 _NOT_A_SAMPLE = re.compile(
@@ -66,7 +66,8 @@ def _is_hidden(name: str) -> bool:
 
 def _sample_files(name: str, root: Path, reading: Reading) -> list[Path]:
     options = reading.options
-    sheets = {path.resolve() for path in (options.samples, options.holdout_samples) if path}
+    given = (options.samples, *options.holdout_samples)
+    sheets = {path.resolve() for path in given if isinstance(path, Path)}
     files: list[Path] = []
     others: list[Path] = []
     for count, path in enumerate(root.rglob("*"), 1):

@@ -1,22 +1,31 @@
 """Tables of text: sample sheets and feature annotation."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 import pandas as pd
 
 from panelforge.core.errors import InputError
 from panelforge.formats import limits
-from panelforge.formats.files import WORKBOOKS, ending, refuse_foreign
-from panelforge.formats.frames import as_text, details_of, read_parquet
-from panelforge.formats.geo import read_series_samples
-from panelforge.formats.layout import filled_width
 from panelforge.formats.matrix import Reading
 from panelforge.formats.names import LABEL_TITLE, distinct, fold, is_id_title
-from panelforge.formats.text import Record, cells_of, peek, read_lines, split_records
-from panelforge.formats.workbook import read_workbook
+from panelforge.formats.readers.files import WORKBOOKS, ending, refuse_foreign
+from panelforge.formats.readers.frames import as_text, details_of, read_parquet
+from panelforge.formats.readers.geo import read_series_samples
+from panelforge.formats.tables.layout import filled_width
+from panelforge.formats.tables.text import (
+    Record,
+    cells_of,
+    check_file,
+    peek,
+    read_lines,
+    split_records,
+)
+from panelforge.formats.tables.workbook import read_workbook
 
 
 @dataclass
@@ -85,7 +94,7 @@ class Sheet:
         self, rows: list[list[str]], is_id: Callable[[str], bool], reading: Reading
     ) -> int:
         """The header's row, or -1 where there is none."""
-        requested = reading.requested
+        requested = reading.requested | set(map(fold, reading.clinical))
 
         def is_title(cell: str) -> bool:
             folded = fold(cell)
@@ -120,7 +129,16 @@ class Sheet:
         return top
 
 
-def read_sheet(path: Path, reading: Reading) -> Sheet:
+def open_sheet(source: Any, name: str, part: Literal["obs", "var"], reading: Reading) -> Sheet:
+    """A file, or a table in memory that messages call `name`. An AnnData gives one `part`."""
+    if isinstance(source, os.PathLike):
+        return _read_sheet(Path(source), reading)
+    table = getattr(source, part) if hasattr(source, "obs_names") else source
+    return Sheet.of_frame(name, pd.DataFrame(table))
+
+
+def _read_sheet(path: Path, reading: Reading) -> Sheet:
+    check_file(path, reading)
     refuse_foreign(path)
     if ending(path) in WORKBOOKS:
         return Sheet.of_records(path.name, read_workbook(path, "samples_worksheet", reading))

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from panelforge.core.errors import InputError, listing
-from panelforge.formats.layout import Layout, filled_width
 from panelforge.formats.matrix import Matrix, Reading
 from panelforge.formats.names import fold
-from panelforge.formats.table import read_body
-from panelforge.formats.text import Record, cells_of
+from panelforge.formats.tables.layout import Layout, filled_width
+from panelforge.formats.tables.table import read_body
+from panelforge.formats.tables.text import Record, cells_of
 
 _QUANTITIES = ("LFQ intensity ", "Reporter intensity corrected ", "Intensity ", "iBAQ ")
 _FLAGS = ("only identified by site", "reverse", "potential contaminant", "contaminant")
@@ -52,4 +52,5 @@ def read_maxquant(name: str, records: Iterator[Record], reading: Reading) -> Mat
     if (zeros := matrix.values == 0).any():
         matrix.values[zeros] = np.nan
         reading.note(f"{name}: {zeros.sum():,} zeros mean not quantified, so they are missing.")
+    matrix.kind = "intensities"
     return matrix.with_samples_in_columns()

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from panelforge.core.errors import InputError, suggestion
 from panelforge.formats import limits
-from panelforge.formats.layout import choose_ids, is_described
-from panelforge.formats.matrix import Axis, Matrix, Reading
+from panelforge.formats.matrix import Axis, Matrix, Reading, installing
 from panelforge.formats.names import clean, distinct
-from panelforge.formats.numbers import MISSING, NumberReader, looks_numeric
-from panelforge.formats.text import refusing
+from panelforge.formats.tables.layout import choose_ids, is_described
+from panelforge.formats.tables.numbers import MISSING, NumberReader, looks_numeric
+from panelforge.formats.tables.text import refusing
 
 
 def as_text(values: Any) -> list[str]:
@@ -110,7 +110,7 @@ def read_h5ad(path: Path, reading: Reading) -> Matrix:
     try:
         import anndata
     except ImportError:
-        raise InputError(f"To read {path.name}, run: pip install 'panelforge[h5ad]'") from None
+        raise InputError(f"To read {path.name}, {installing('h5ad')}") from None
     # Its warnings are about repeated names, which are reported later.
     with refusing(path.name, "h5ad"), warnings.catch_warnings(action="ignore"):
         data = anndata.read_h5ad(path, backed="r")

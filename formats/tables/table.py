@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from panelforge.core.errors import InputError
 from panelforge.formats import limits
-from panelforge.formats.layout import Layout, find_layout
 from panelforge.formats.matrix import Axis, Matrix, Reading, Values
 from panelforge.formats.names import clean, distinct
-from panelforge.formats.numbers import Cells, NumberReader, Place
-from panelforge.formats.text import GAP, Record, cells_of, peek
+from panelforge.formats.tables.layout import Layout, find_layout
+from panelforge.formats.tables.numbers import Cells, NumberReader, Place
+from panelforge.formats.tables.text import GAP, Record, cells_of, peek
 
 _BLOCK_CELLS = 200_000
 

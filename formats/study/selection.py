@@ -1,7 +1,6 @@
 """Which samples take part, and each one's class, group and batch."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
@@ -9,27 +8,117 @@ from itertools import combinations
 
 from panelforge.core.errors import InputError, listing, suggestion
 from panelforge.formats.matrix import Axis, Matrix, Reading, option
-from panelforge.formats.names import LABEL_TITLE, NUISANCE_TITLE, clean, find_column, fold
+from panelforge.formats.names import (
+    BATCH_TITLE,
+    LABEL_TITLE,
+    NUISANCE_TITLE,
+    PATIENT_TITLE,
+    clean,
+    find_column,
+    fold,
+    is_unknown,
+    spelling,
+)
+from panelforge.formats.tables.numbers import looks_numeric
 
-_UNKNOWN = frozenset(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "?", "null", "NULL"])
 _MOST_CLASSES_TO_COMPARE = 200
+_REFERENCE = re.compile(
+    r"controls?|ctrls?|ctl|ctr|cntrl|con|healthy|hc|nc|cn|hd|normals?|norm|benign|adjacent|wt|wild"
+    r"|wildtype|untreated|unaffected|uninfected|unexposed|unstimulated|vehicle|veh|dmso|mock|sham"
+    r"|placebo|naive|parental|scrambled?|baseline|reference|ref|negative|neg|absent|without|free"
+    r"|no|not|non|none|false|never|non(tumou?r|cancer|malignant|diseased?)\w*|0(\.0+)?|[-−]"
+)
 
 
 def candidate_labels(samples: Axis, reading: Reading) -> list[str]:
     """The columns called class or label, or else all that divide the samples into classes."""
-    free = [title for title in samples.details if fold(title) not in reading.requested]
+    taken = reading.requested | set(map(fold, reading.clinical))
+    free = [title for title in samples.details if fold(title) not in taken]
     if named := [title for title in free if LABEL_TITLE.fullmatch(fold(title))]:
         return named
     return [
         title
         for title in free
-        if not NUISANCE_TITLE.fullmatch(fold(title))
-        and 2 <= len(set(samples.details[title]) - _UNKNOWN) <= len(samples) // 2
+        if not any(
+            kind.fullmatch(fold(title)) for kind in (NUISANCE_TITLE, PATIENT_TITLE, BATCH_TITLE)
+        )
+        and 2 <= sum(not is_unknown(c) for c in set(samples.details[title])) <= len(samples) // 2
         and not title.endswith("(%)")
     ]
 
 
-def choose_label(matrix: Matrix, place: str, reading: Reading, *, required: bool) -> str | None:
+def _other_outcomes() -> str:
+    return f"{option('time')} and {option('event')}, or {option('value')}"
+
+
+def choose_outcome(
+    matrix: Matrix, place: str, reading: Reading, *, training: bool, required: bool
+) -> dict[str, str]:
+    """The title of each column of the outcome, by its key: label, time and event, or value."""
+    options, columns = reading.options, matrix.rows.details
+    named = {key: name for key in ("time", "event", "value") if (name := getattr(options, key))}
+    if named:
+        if not training and not set(map(fold, named.values())) <= set(map(fold, columns)):
+            return {}
+        return {key: find_column(name, columns, option(key), place) for key, name in named.items()}
+    if training and not (options.label or options.classes or options.positive or matrix.label):
+        titled = {fold(title): title for title in columns}
+        rivals = set(map(fold, candidate_labels(matrix.rows, reading)))
+        for keys in ({"time", "event"}, {"value"}):
+            if rivals <= keys <= set(titled) and _is_measured(columns[titled[max(keys)]]):
+                found = {key: titled[key] for key in sorted(keys, reverse=True)}
+                reading.note(
+                    f"Took the outcome from {' and '.join(map(repr, found.values()))}; "
+                    f"{option('label')} names classes instead."
+                )
+                return found
+    title = _choose_label(matrix, place, reading, required=required)
+    return {} if title is None else {"label": title}
+
+
+def _is_measured(cells: Sequence[str]) -> bool:
+    """Whether a column holds numbers that are too many, or too rarely repeated, to be classes."""
+    counts = Counter(cell for cell in cells if not is_unknown(cell))
+    if len(counts) <= 5 or not all(map(looks_numeric, counts)):
+        return False
+    alone = sum(count == 1 for count in counts.values())
+    return len(counts) > 30 or len(counts) * 2 > counts.total() or (len(counts) > 10 and alone > 2)
+
+
+def _refuse_measurements(cells: Sequence[str], title: str, place: str) -> None:
+    if _is_measured(cells):
+        raise InputError(
+            f"{place}: {title} holds {len(set(cells)):,} different numbers, which are no classes. "
+            f"Name a follow-up time or a measured outcome with {_other_outcomes()}. "
+            f"If they are classes, list them in {option('classes')}."
+        )
+
+
+def drop_unknown(
+    matrix: Matrix, title: str, place: str, reading: Reading, *, training: bool, remedy: str = ""
+) -> bool:
+    """Refuse, blank or set aside the samples with no outcome; say whether any was set aside."""
+    samples = matrix.rows
+    cells = samples.details[title]
+    words = set(filter(is_unknown, set(cells)))
+    unknown = [name for name, cell in zip(samples.ids, cells, strict=True) if cell in words]
+    if unknown and reading.options.drop_unlabelled:
+        if len(unknown) == len(cells):
+            raise InputError(f"{place} gives no {title} for any sample.")
+        reading.note(f"Set aside {len(unknown):,} samples with no {title}: {listing(unknown)}.")
+        _keep(matrix, cells, set(cells) - words)
+        return True
+    if unknown and (training or reading.second):
+        shown = " or ".join(word or "empty" for word in sorted(words))
+        raise InputError(
+            f"{place} gives no {title} ({shown}) for {listing(unknown)}. Fill it in, or set "
+            f"such samples aside with {option('drop_unlabelled')}{remedy}."
+        )
+    samples.details[title] = ["" if cell in words else cell for cell in cells]
+    return False
+
+
+def _choose_label(matrix: Matrix, place: str, reading: Reading, *, required: bool) -> str | None:
     if wanted := reading.options.label:
         return find_column(wanted, matrix.rows.details, option("label"), place)
     candidates = [matrix.label] if matrix.label else candidate_labels(matrix.rows, reading)
@@ -39,7 +128,7 @@ def choose_label(matrix: Matrix, place: str, reading: Reading, *, required: bool
     if candidates:
         message = (
             f"Several columns of {place} could hold the classes: {listing(map(repr, candidates))}. "
-            f"Name one with {option('label')}."
+            f"Name one with {option('label')}, or another outcome with {_other_outcomes()}."
         )
         if required:
             raise InputError(message)
@@ -97,19 +186,11 @@ def settle_classes(
             )
         flow.append(("in the chosen classes", len(samples)))
     else:
-        unknown = [name for name, cell in zip(samples.ids, cells, strict=True) if cell in _UNKNOWN]
-        if unknown and options.drop_unlabelled:
-            reading.note(f"Set aside {len(unknown):,} samples with no {title}: {listing(unknown)}.")
-            _keep(matrix, cells, set(cells) - _UNKNOWN)
+        remedy = f", or list the classes in {option('classes')}"
+        if drop_unknown(matrix, title, place, reading, training=training, remedy=remedy):
             flow.append(("with a class", len(samples)))
-        elif unknown and training:
-            raise InputError(
-                f"{place} gives no {title} (empty or NA) for {listing(unknown)}. Fill it in, set "
-                f"such samples aside with {option('drop_unlabelled')}, "
-                f"or list the classes in {option('classes')}."
-            )
-        else:
-            samples.details[title] = ["" if cell in _UNKNOWN else cell for cell in cells]
+        if training:
+            _refuse_measurements(samples.details[title], title, place)
         _refuse_near_misses(samples.details[title], samples.ids, title, place)
     if not len(samples):
         raise InputError(f"No sample of {matrix.name} is left once the classes are chosen.")
@@ -122,14 +203,9 @@ def settle_classes(
     return flow
 
 
-def _spelling(name: str) -> str:
-    folded = re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold())
-    return re.sub(r"^(\d+)\.0$", r"\1", folded).rstrip(". ")
-
-
 def _is_slip(rare: str, common: str, *, once: bool) -> bool:
     """Whether one name looks like a mistyping of another, as `stage II` of `stage III` does not."""
-    rare, common = _spelling(rare), _spelling(common)
+    rare, common = spelling(rare), spelling(common)
     if rare == common:
         return True
     if min(len(rare), len(common)) < 4 or max(len(rare), len(common)) > 200:
@@ -174,8 +250,13 @@ def _refuse_near_misses(
 
 def choose_positive(labels: Sequence[str], reading: Reading, *, training: bool) -> str | None:
     classes, wanted = sorted(set(labels) - {""}), reading.options.positive
+    if wanted is not None:
+        wanted = clean(wanted)
+        if wanted in ("True", "False") and wanted not in classes:
+            same = ("true", "yes", "1") if wanted == "True" else ("false", "no", "0")
+            wanted = next((name for name in classes if spelling(name) in same), wanted)
     if wanted is not None and training:
-        _require_values([clean(wanted)], labels, option("positive"), "class")
+        _require_values([wanted], labels, option("positive"), "class")
         if len(classes) != 2:
             raise InputError(
                 f"{option('positive')} is for two classes, but there are {len(classes)}: "
@@ -183,23 +264,27 @@ def choose_positive(labels: Sequence[str], reading: Reading, *, training: bool) 
             )
     if len(classes) != 2:
         return None
-    return clean(wanted) if wanted and clean(wanted) in classes else classes[-1]
+    if wanted in classes:
+        return wanted
+    first, last = classes
+    if not _is_reference(last, first) or _is_reference(first, last):
+        return last
+    if training:
+        reading.note(f"{first!r} is the positive class; {option('positive')} names the other.")
+    return first
 
 
-def complete_column(samples: Axis, key: str, place: str, reading: Reading) -> list[str] | None:
-    """The column that the option `group` or `batch` names. Every sample needs a value."""
-    wanted = getattr(reading.options, key)
-    if wanted is None:
-        return None
-    title = find_column(wanted, samples.details, option(key), place)
-    cells = samples.details[title]
-    if blank := [name for name, cell in zip(samples.ids, cells, strict=True) if cell in _UNKNOWN]:
-        raise InputError(f"{place} gives no {title} for {listing(blank)}. Fill it in.")
-    spelt: dict[str, str] = {}
-    for cell in cells:
-        if spelt.setdefault(_spelling(cell), cell) != cell:
-            raise InputError(
-                f"{place} has both {spelt[_spelling(cell)]!r} and {cell!r} as a {title}. "
-                "Spell them alike, or plainly apart."
-            )
-    return cells
+def _words(name: str) -> set[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    return set(re.findall(r"[^\W\d_]+|\d+(?:\.\d+)?|[-−](?!\w)", spaced))
+
+
+def _is_reference(name: str, other: str) -> bool:
+    """Whether a class is named as the one to compare with, by the words that set it apart."""
+    own, theirs = _words(name) - _words(other), _words(other) - _words(name)
+    negated = {prefix + word for word in theirs for prefix in ("non", "un")}
+    return (
+        any(map(_REFERENCE.fullmatch, own))
+        or not negated.isdisjoint(own)
+        or ("low" in own and "high" in theirs)
+    )

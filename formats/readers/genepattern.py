@@ -7,11 +7,11 @@ import numpy as np
 
 from panelforge.core.errors import InputError, listing
 from panelforge.formats import limits
-from panelforge.formats.layout import Layout, filled_width
 from panelforge.formats.matrix import Matrix, Reading, option
 from panelforge.formats.names import clean, distinct
-from panelforge.formats.table import read_body
-from panelforge.formats.text import Line, Record, cells_of, peek, split_records
+from panelforge.formats.tables.layout import Layout, filled_width
+from panelforge.formats.tables.table import read_body
+from panelforge.formats.tables.text import Line, Record, cells_of, peek, split_records
 
 PRESENT_CALLS = "present calls (%)"
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from panelforge.core.errors import InputError
 from panelforge.formats import limits
-from panelforge.formats.layout import Layout, filled_width
 from panelforge.formats.matrix import Matrix, Reading
 from panelforge.formats.names import clean
-from panelforge.formats.table import read_body
-from panelforge.formats.text import Line, Record, cells_of, peek, split_records
+from panelforge.formats.tables.layout import Layout, filled_width
+from panelforge.formats.tables.table import read_body
+from panelforge.formats.tables.text import Line, Record, cells_of, peek, split_records
 
 _SAMPLE_FIELDS = re.compile(r"!Sample_(title|source_name_ch1|description|platform_id)")
 _CHARACTERISTICS = re.compile(r"!Sample_characteristics_ch(\d)")

@@ -6,17 +6,17 @@ from itertools import islice
 from pathlib import Path
 
 from panelforge.core.errors import InputError
-from panelforge.formats.arff import read_arff
-from panelforge.formats.frames import from_frame, read_h5ad, read_parquet
-from panelforge.formats.genepattern import read_gct, read_res
-from panelforge.formats.geo import read_series_matrix, read_soft
 from panelforge.formats.matrix import Axis, Matrix, Reading
-from panelforge.formats.maxquant import is_maxquant, read_maxquant
 from panelforge.formats.names import file_stem, fold
-from panelforge.formats.spectra import is_point, on_one_grid, read_mzml, read_text_spectrum
-from panelforge.formats.table import read_table
-from panelforge.formats.text import Line, Record, cells_of, peek, read_lines, split_records
-from panelforge.formats.workbook import read_workbook
+from panelforge.formats.readers.arff import read_arff
+from panelforge.formats.readers.frames import from_frame, read_h5ad, read_parquet
+from panelforge.formats.readers.genepattern import read_gct, read_res
+from panelforge.formats.readers.geo import read_series_matrix, read_soft
+from panelforge.formats.readers.maxquant import is_maxquant, read_maxquant
+from panelforge.formats.readers.spectra import is_point, on_one_grid, read_mzml, read_text_spectrum
+from panelforge.formats.tables.table import read_table
+from panelforge.formats.tables.text import Line, Record, cells_of, peek, read_lines, split_records
+from panelforge.formats.tables.workbook import read_workbook
 
 WORKBOOKS = (".xlsx", ".xlsm")
 _CONVERT = {

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from panelforge.core.errors import InputError
 from panelforge.formats import limits
-from panelforge.formats.layout import Layout, is_described
 from panelforge.formats.matrix import Matrix, Reading
 from panelforge.formats.names import clean, is_id_title
-from panelforge.formats.table import read_body
-from panelforge.formats.text import GAP, Line, Record, record_of
+from panelforge.formats.tables.layout import Layout, is_described
+from panelforge.formats.tables.table import read_body
+from panelforge.formats.tables.text import GAP, Line, Record, record_of
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _TOKEN = re.compile(rf"{_QUOTED}|%.*|[{{}},]|[^\s,{{}}%]+")

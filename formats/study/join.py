@@ -141,7 +141,8 @@ def join(matrix: Matrix, sheet: str, columns: dict[str, list[str]], reading: Rea
         reading.note(f"Samples renamed as in {sheet}, one to one: {listing(renamed, 4)}.")
         samples.ids = names
     for title, cells in columns.items():
-        if title != match.column or not by_ids or fold(title) in reading.requested:
+        asked = fold(title) in reading.requested or fold(title) in map(fold, reading.clinical)
+        if title != match.column or not by_ids or asked:
             added = [cells[row_of[name]] for name in names]
             if samples.details.get(title, added) != added:
                 reading.note(f"{sheet} and {matrix.name} differ in {title!r}; used the sheet's.")

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 from panelforge.core.errors import InputError, listing, suggestion
 from panelforge.formats import limits
 from panelforge.formats.matrix import Reading, option
-from panelforge.formats.text import GAP, Record, record_of, refusing
+from panelforge.formats.tables.text import GAP, Record, record_of, refusing
 
 
 def _text(value: Any) -> str:

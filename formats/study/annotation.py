@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,41 +12,73 @@ from xopen import xopen
 
 from panelforge.core.errors import InputError, listing
 from panelforge.formats import limits
-from panelforge.formats.files import ending
 from panelforge.formats.matrix import Axis, Reading, option
-from panelforge.formats.names import clean, find_column
-from panelforge.formats.sheet import read_sheet
-from panelforge.formats.text import Line, check_file, peek, read_lines, refusing
+from panelforge.formats.names import SEVERAL, clean, find_column, fold, is_unknown, unversioned
+from panelforge.formats.readers.files import ending
+from panelforge.formats.readers.sheet import open_sheet
+from panelforge.formats.tables.text import Line, check_file, peek, read_lines, refusing
 
 _SEVERAL = re.compile(r"\s*(?:///|[;,|])\s*")
+_SYMBOL_TITLES = (
+    re.compile(r"((entrez )?gene|hgnc|hugo|mgi|approved|official)? ?symbols?|entrezgenesymbol"),
+    re.compile(r"(external |associated )?gene ?names?|(pg )?genes|ucsc refgene name|feature name"),
+    re.compile(r"gene|hgnc|hugo|ilmn gene|identifier"),
+)
 
 
-def add_feature_table(path: Path, features: Axis, reading: Reading) -> None:
-    check_file(path, reading)
-    ids = set(features.ids) - {""}
-    columns = read_sheet(path, reading).columns(ids.__contains__, reading)
-    key = max(columns, key=lambda title: len(ids.intersection(columns[title])))
+def add_feature_table(source: Any, features: Axis, reading: Reading, *, optional: bool) -> None:
+    """Add the table's columns to the features. An `optional` one may be another platform's."""
+    sheet = open_sheet(source, "the annotation", "var", reading)
+    ids = list(map(unversioned, features.ids))
+    known = set(ids) - {""}
+    columns = sheet.columns(lambda cell: unversioned(cell) in known, reading)
+    key = max(columns, key=lambda title: len(known.intersection(map(unversioned, columns[title]))))
     rows = defaultdict(list)
     for at, name in enumerate(columns.pop(key)):
-        rows[name].append(at)
-    matched = sum(name in rows for name in features.ids)
-    _report(path, matched, features.ids, list(rows), "Add a column of the matrix's ids.", reading)
+        rows[unversioned(name)].append(at)
+    matched = sum(name in rows for name in ids)
+    if optional and not matched:
+        return
+    remedy = "Add a column of the matrix's ids."
+    _report(sheet.name, matched, features.ids, list(rows), remedy, reading)
     for title, cells in columns.items():
         features.details[title] = [
-            " /// ".join(dict.fromkeys(cells[at] for at in rows.get(name, ()) if cells[at]))
-            for name in features.ids
+            SEVERAL.join(dict.fromkeys(cells[at] for at in rows.get(name, ()) if cells[at]))
+            for name in ids
         ]
 
 
+def find_symbols(features: Axis, reading: Reading) -> list[str] | None:
+    """Each feature's gene symbol, from the column that is named as such."""
+    details, wanted = features.details, reading.options.gene_column
+    if wanted is not None and (not reading.second or fold(wanted) in map(fold, details)):
+        title = find_column(wanted, details, option("gene_column"), "the annotation")
+    else:
+        # The annotation's columns come last, and outrank the matrix's own.
+        titles = (
+            title
+            for pattern in _SYMBOL_TITLES
+            for title in reversed(details)
+            if pattern.fullmatch(fold(title)) and any(details[title])
+        )
+        if not (title := next(titles, "")):
+            return None
+    symbols = {
+        cell: SEVERAL.join(dict.fromkeys(g for g in _SEVERAL.split(cell) if not is_unknown(g)))
+        for cell in set(details[title])
+    }
+    return [symbols[cell] for cell in details[title]]
+
+
 def _report(
-    path: Path, matched: int, ours: Sequence[str], theirs: list[str], remedy: str, reading: Reading
+    name: str, matched: int, ours: Sequence[str], theirs: list[str], remedy: str, reading: Reading
 ) -> None:
     if not matched:
         raise InputError(
-            f"{path.name} ({listing(theirs[:3])}) names none of the features "
+            f"{name} ({listing(theirs[:3])}) names none of the features "
             f"({listing(ours[:3])}). {remedy}"
         )
-    reading.note(f"{path.name} covers {matched:,} of {len(ours):,} features.")
+    reading.note(f"{name} covers {matched:,} of {len(ours):,} features.")
 
 
 def _keys(features: Axis, setting: str, reading: Reading) -> Sequence[str]:
@@ -61,17 +94,20 @@ def _positions(keys: Sequence[str]) -> Mapping[str, list[int]]:
     """The features that go by each name. A probe may stand for several genes."""
     positions = defaultdict(list)
     for at, cell in enumerate(keys):
-        unversioned = re.sub(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", cell)
-        for name in {cell, unversioned, *_SEVERAL.split(cell)} - {""}:
+        for name in {cell, *map(unversioned, _SEVERAL.split(cell))} - {""}:
             positions[name].append(at)
     return dict(positions)
 
 
-def read_gene_sets(features: Axis, reading: Reading) -> dict[str, list[int]]:
+def read_gene_sets(
+    features: Axis, symbols: Sequence[str] | None, reading: Reading
+) -> dict[str, list[int]]:
     sets: dict[str, set[int]] = defaultdict(set)
     for path in reading.options.gene_sets:
         keys = _keys(features, "gene_set_id", reading)
         positions = _positions(keys)
+        if symbols is not None and reading.options.gene_set_id is None:
+            positions = {**_positions(symbols), **positions}
         check_file(path, reading)
         head, lines = peek(read_lines(path, reading, limits.TEXT_CELLS))
         is_gaf = ending(path) == ".gaf" or any(text.startswith("!gaf-version") for _, text in head)
@@ -86,7 +122,7 @@ def read_gene_sets(features: Axis, reading: Reading) -> dict[str, list[int]]:
                 sets[name].update(members)
                 covered.update(members)
         remedy = f"Name the column of matching ids with {option('gene_set_id')}."
-        _report(path, len(covered), keys, examples, remedy, reading)
+        _report(path.name, len(covered), keys, examples, remedy, reading)
     return {name: sorted(members) for name, members in sets.items()}
 
 
@@ -140,5 +176,5 @@ def count_citations(path: Path, features: Axis, reading: Reading) -> list[int]:
                 for at in positions.get(str(gene), ()):
                     papers[at].add(paper)
     remedy = f"Name the column of Entrez gene ids with {option('citation_id')}."
-    _report(path, sum(map(bool, papers)), keys, ["Entrez gene ids"], remedy, reading)
+    _report(path.name, sum(map(bool, papers)), keys, ["Entrez gene ids"], remedy, reading)
     return [len(found) for found in papers]

@@ -6,7 +6,6 @@ import numpy as np
 
 from panelforge.core.errors import InputError, listing, suggestion
 from panelforge.formats import limits
-from panelforge.formats.frames import as_text
 from panelforge.formats.matrix import Axis, Matrix, Reading, option
 from panelforge.formats.names import (
     LABEL_TITLE,
@@ -14,6 +13,7 @@ from panelforge.formats.names import (
     fold,
     repeated,
 )
+from panelforge.formats.readers.frames import as_text
 
 _LARGEST = 1e100  # squares and sums of squares must stay finite
 # Totals typed under a table, and the tallies that HTSeq and STAR put among their genes.
@@ -50,8 +50,7 @@ def separate_measurements(matrix: Matrix, sheet_titles: set[str], reading: Readi
             keep([at for at, out in enumerate(unwanted) if not out])
 
     # A class coded as numbers would otherwise be the best marker of all.
-    options = reading.options
-    roles = {fold(name) for name in (options.label, options.group, options.batch) if name}
+    roles = set(map(fold, reading.roles))
     wanted = reading.requested - (sheet_titles - roles)
     moved = {
         at
@@ -76,10 +75,11 @@ def separate_measurements(matrix: Matrix, sheet_titles: set[str], reading: Readi
 def drop_sheet_copies(matrix: Matrix, reading: Reading) -> None:
     """A column that the sample sheet has too, value for value, describes the samples."""
     details, features = matrix.rows.details, matrix.columns.ids
+    named = () if matrix.transposed or not matrix.free_form else reading.clinical
     copies = {
         at
         for at, name in enumerate(features)
-        if name in details and as_text(matrix.values[:, at]) == details[name]
+        if name in details and (name in named or as_text(matrix.values[:, at]) == details[name])
     }
     if copies and len(copies) * 2 < len(features):
         names = listing(features[at] for at in sorted(copies))

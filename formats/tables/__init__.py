@@ -1,0 +1,1 @@
+"""Text and workbooks to cells, and cells to numbers."""
