@@ -57,7 +57,7 @@ def patient_columns(samples: Axis) -> dict[str, list[str]]:
     found = {
         title: cells
         for title, cells in _titled(samples, PATIENT_TITLE).items()
-        if _ANSWERS.isdisjoint(map(spelling, cells))
+        if not _ANSWERS.issuperset(spelling(cell) for cell in cells if not is_unknown(cell))
     }
     barcodes = [_TCGA_PATIENT.match(name) for name in samples.ids]
     if any(barcodes):

@@ -1,7 +1,7 @@
 """Cut a study and its test cohorts to the features, or the genes, that all of them measure."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,12 +30,12 @@ def read_platform(source: Any, study: Study, reading: Reading) -> tuple[str, Stu
     with suppress(InputError):  # then it is no matrix, and the table's own faults are named
         matrix = read_matrix(source, quiet)
         axes = [matrix.columns, matrix.rows]
-    if not axes or (
-        isinstance(source, Path) and source.stat().st_size < 2**22 and source.is_file()
-    ):
-        with suppress(*[InputError] * bool(axes)):
+    if not axes or (len(axes[0]) < 3 and isinstance(source, Path) and source.is_file()):
+        with suppress(InputError) if axes else nullcontext():
             rows = [cells for _, cells in open_sheet(source, name, "var", quiet).rows]
-            axes += [Axis(list(column)) for column in zip(*rows, strict=False)] + [Axis(rows[0])]
+            columns = list(zip(*rows, strict=False))[:50]
+            table = {column[0]: list(column) for column in columns}
+            axes += [Axis(list(column), table) for column in columns] + [Axis(rows[0])]
     candidates = [
         Study(np.empty((0, len(axis))), [], axis.ids, symbols=find_symbols(axis, quiet))
         for axis in axes
