@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainc, betaincinv, ndtr
 
+from panelforge.methods.arrays import Floats
+
 
 def clopper_pearson(hits: float, trials: float, level: float = 0.95) -> tuple[float, float]:
     """The exact two-sided interval of a proportion. Effective counts may be fractional."""
@@ -64,14 +66,21 @@ def jonckheere(groups: Sequence[ArrayLike], *, ties: bool = True) -> tuple[float
     sizes = np.array([len(sample) for sample in samples], dtype=float)
     total = sizes.sum(keepdims=True)
     tied = np.unique(np.concatenate(samples), return_counts=True)[1] * 1.0 if ties else np.ones(1)
-    n, g, t = (
-        np.array([(m * (m - 1) * factor).sum() for factor in (2 * m + 5, m - 2, 1)])
-        for m in (total, sizes, tied)
-    )
-    variance = (n[0] - g[0] - t[0]) / 72 + g[1] * t[1] / max(36 * n[1], 1)
-    variance += g[2] * t[2] / max(8 * n[2], 1)
+    variance = _jonckheere_variance(total, sizes, tied)
     excess = statistic - (total[0] ** 2 - sizes @ sizes) / 4
     return float(statistic), _two_sided(excess / np.sqrt(variance)) if variance > 1e-9 else 1.0
+
+
+def _jonckheere_variance(total: Floats, groups: Floats, ties: Floats) -> float:
+    """Hollander and Wolfe's, from the sizes of the whole, of the groups and of the runs of ties."""
+
+    def pairs(sizes: Floats, factor: Floats | float = 1.0) -> float:
+        return float((sizes * (sizes - 1) * factor).sum())
+
+    untied, in_groups, in_ties = (pairs(sizes, 2 * sizes + 5) for sizes in (total, groups, ties))
+    triples = pairs(groups, groups - 2) * pairs(ties, ties - 2) / max(36 * pairs(total, total - 2), 1)
+    doubles = pairs(groups) * pairs(ties) / max(8 * pairs(total), 1)
+    return (untied - in_groups - in_ties) / 72 + triples + doubles
 
 
 def _two_sided(z: float) -> float:

@@ -1,1 +1,1 @@
-"""Classifiers by name. `options` and `registry` are light; `fitting` does the work."""
+"""The models: classifiers, and the Cox and linear models."""

@@ -1,101 +1,43 @@
-"""What a classifier must provide."""
+"""What a model must provide. `learn` and `call` are enough; the rest has defaults."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Bools, Floats, Ints
-from panelforge.methods.classifiers.options import ClassifierOptions
+from panelforge.methods.genetic.scorers import Scorer
+from panelforge.methods.options import Multiclass, StepOptions
+from panelforge.methods.outcomes.predictions import Calls, Predictions
 from panelforge.methods.resampling.design import Design
-from panelforge.methods.streams import Stream
+from panelforge.methods.steps import Shape, Step, Training, Weights
 
-NEW_CLUSTER = "new cluster"
-"""How a call of −1, for no class at all, is written."""
-SURE_PROBABILITY = 0.9
-
-Weights: TypeAlias = dict[str, NDArray[Any]]
+__all__ = ["Calls", "Classifier", "Predictor", "Training", "Weights"]
 
 
-@dataclass(frozen=True, eq=False)
-class Calls:
-    """A row per sample."""
-
-    scores: Floats
-    """Samples × classes, larger where likelier. Minus infinity for a class never trained on."""
-    predicted: Ints
-    """A class code, or −1 for a new cluster."""
-    confidence: Floats
-    sure: Bools
-    """High-confidence calls, by the classifier's own rule."""
-    probabilities: Floats | None = None
-
-    @classmethod
-    def from_log_odds(cls, scores: Floats) -> "Calls":
-        """Scores are log posteriors, up to a constant for each sample."""
-        shifted = scores - scores.max(axis=1, keepdims=True)
-        odds = np.exp(shifted)
-        total = odds.sum(axis=1, keepdims=True)
-        # Unlike a posterior, the lead over the best rival does not round to 1 when it is large.
-        runner_up = np.sort(shifted, axis=1)[:, -2:-1]
-        unopposed = runner_up == -np.inf  # the only class trained on, which says nothing
-        leads = np.where(shifted == 0, np.where(unopposed, 0.0, -runner_up), shifted)
-        confidence = np.where(unopposed, 0.0, 1 / total)[:, 0]
-        sure = confidence >= SURE_PROBABILITY
-        return cls(leads, shifted.argmax(axis=1), confidence, sure, odds / total)
-
-    @classmethod
-    def join(cls, parts: "list[Calls]") -> "Calls":
-        if len(parts) == 1:
-            return parts[0]
-        names = ["scores", "predicted", "confidence", "sure"]
-        if all(part.probabilities is not None for part in parts):
-            names.append("probabilities")
-        return cls(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in names})
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    x: Floats
-    """Samples × features, scaled, with nothing missing."""
-    design: Design
-    """It has two classes or more, all present."""
-    stream: Stream
-    panels: Ints | None = None
-    """Machines × size: the columns of each binary classifier, when they differ."""
-
-
-@dataclass(frozen=True, eq=False)
-class Products:
-    """Inner products of scaled samples: those that `design` describes, then those to be called."""
-
-    matrix: Floats
-    features: int
-    design: Design
-    """It has two classes or more, all present."""
-
-
-class Classifier(ABC):
+class Predictor(Step, ABC):
     """All that is learnt is in `weights`, finite arrays by name, which a model file stores."""
 
-    def __init__(self, options: ClassifierOptions, n_classes: int, weights: Weights) -> None:
+    binary = False
+    """It is made of binary classifiers, each of which can have its own features."""
+    standardize = True
+    """False if it works on amplitudes, which must then not be standardised."""
+    selects = False
+    """It drops features of its own accord; see `prune`."""
+    needs_own_fit = False
+    """It only applies what the selector of the same name has fitted."""
+
+    def __init__(self, options: StepOptions, n_classes: int, weights: Weights) -> None:
+        """`n_classes` is 1 for a time or a value."""
         self.options = options
         self.n_classes = n_classes
         self.weights = weights
 
     @classmethod
     @abstractmethod
-    def learn(cls, options: ClassifierOptions, training: Training) -> Weights: ...
+    def learn(cls, options: StepOptions, training: Training) -> Weights: ...
 
     @abstractmethod
-    def call(self, x: Floats) -> Calls: ...
-
-    @classmethod
-    def call_from_products(cls, options: ClassifierOptions, products: Products) -> Calls:
-        """Learn and call at once, if the classifier needs no more than inner products."""
-        raise NotImplementedError
+    def call(self, x: Floats) -> Predictions: ...
 
     def stored(self) -> Weights:
         """The weights for a model file, where another form is briefer but slower to make."""
@@ -104,7 +46,7 @@ class Classifier(ABC):
     def check(self, features: int) -> None:
         """Raise ValueError unless weights read from a file fit so many features.
 
-        Kernels check no bounds, so a classifier that hands its weights to one extends this.
+        Kernels check no bounds, so a model that hands its weights to one extends this.
         """
         if not all(np.isfinite(array).all() for array in self.weights.values()):
             raise ValueError("a weight is not a number")
@@ -115,5 +57,44 @@ class Classifier(ABC):
             raise ValueError("the weights do not fit the classes")
 
     def prune(self) -> tuple[Ints, Weights] | None:
-        """If it selects features of its own accord: their columns, and its weights on them."""
+        """If it `selects`: the columns that it reads, and its weights on them."""
         return None
+
+    @classmethod
+    def seconds(cls, options: StepOptions, shape: Shape) -> float:
+        """Roughly, to fit and to predict on one core. It sizes shards and the time remaining."""
+        return 1.5e-4 + 2e-9 * shape.samples * shape.size
+
+    @classmethod
+    def scheme(cls, options: StepOptions) -> Multiclass:
+        """How its binary classifiers, and those of RFE, share out the classes."""
+        return options.multiclass
+
+    @classmethod
+    def call_stack(cls, stack: Floats, design: Design, trains: Bools) -> Calls | None:
+        """Optionally, the held-out calls of splits × samples × features, all at once."""
+        return None
+
+    @classmethod
+    def scorer(cls, options: StepOptions, x: Floats, design: Design) -> Scorer | None:
+        """Optionally, its leave-one-out calls for many panels, for the genetic search."""
+        return None
+
+    @classmethod
+    def is_linear(cls, options: StepOptions) -> bool:
+        """Whether features whose means differ are what it needs, as the search's guide assumes."""
+        return True
+
+    @classmethod
+    def usual_sizes(cls, shape: Shape) -> tuple[int, int]:
+        """The range that a search tries by default."""
+        return 1, 40
+
+    @classmethod
+    def smallest_panel(cls) -> int:
+        return 1
+
+
+class Classifier(Predictor):
+    @abstractmethod
+    def call(self, x: Floats) -> Calls: ...

@@ -4,17 +4,41 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats
 from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
-from panelforge.methods.classifiers.options import ClassifierOptions
+from panelforge.methods.genetic import scorers
+from panelforge.methods.options import StepOptions
+from panelforge.methods.resampling.design import Design
+from panelforge.methods.steps import Shape
 from panelforge.methods.kernels.cluster_map import NEW_CLUSTER, fit_map, match_map
 
-_SURE_SHARE = 0.8
+_CONFIDENT_SHARE = 0.8
 
 
 class ClusterMap(Classifier):
     """Scores are a cluster's class shares, with one sample of each class added to it."""
 
+    title = "a cluster map"
+    words = "a cluster map after Petricoin et al. (2002)"
+    standardize = False
+
     @classmethod
-    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+    def is_linear(cls, options: StepOptions) -> bool:
+        return False
+
+    @classmethod
+    def usual_sizes(cls, shape: Shape) -> tuple[int, int]:
+        return 5, 20
+
+    @classmethod
+    def smallest_panel(cls) -> int:
+        """It compares amplitudes within a sample."""
+        return 2
+
+    @classmethod
+    def scorer(cls, options: StepOptions, x: Floats, design: Design) -> scorers.Scorer:
+        return scorers.ClusterMapScorer(x, design)
+
+    @classmethod
+    def learn(cls, options: StepOptions, training: Training) -> Weights:
         centroids, counts = fit_map(training.x, training.design.labels, training.design.n_classes)
         return {"centroids": centroids, "counts": counts}
 
@@ -30,4 +54,4 @@ class ClusterMap(Classifier):
         shares = counts / counts.sum(axis=1, keepdims=True)
         confidence = np.where(matched, shares.max(axis=1), 0.0)
         calls = np.where(matched, shares.argmax(axis=1), NEW_CLUSTER)
-        return Calls(shares, calls, confidence, confidence >= _SURE_SHARE)
+        return Calls(shares, calls, confidence, confidence >= _CONFIDENT_SHARE)

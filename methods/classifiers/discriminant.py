@@ -1,13 +1,15 @@
 """Linear discriminants. Each scores `(x - origin) @ weights.T + intercepts`, a log posterior."""
 
+import math
+
 import numpy as np
 
-from panelforge.methods import whole_matrix
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
-from panelforge.methods.classifiers.options import ClassifierOptions
+from panelforge.methods.genetic import scorers
+from panelforge.methods.options import StepOptions
+from panelforge.methods.steps import Shape
 from panelforge.methods.kernels import moments, shrinkage
-from panelforge.methods.preprocess.scaling import Profiles
 from panelforge.methods.resampling.design import Design
 
 # Directions of less pooled variance than this, in standardised units, are left out.
@@ -17,7 +19,7 @@ _SINGULAR = 1e-8
 _FLAT = 1e-7
 
 
-class _Discriminant(Classifier):
+class Discriminant(Classifier):
     def call(self, x: Floats) -> Calls:
         weights = self.weights["weights"]
         offsets = self.weights["intercepts"] - weights @ self.weights["origin"]
@@ -39,39 +41,57 @@ def _diagonal(means: Floats, scatters: Floats, sizes: Ints) -> Weights:
     return {"origin": origin, "weights": weights, "intercepts": intercepts}
 
 
-class DiagonalDiscriminant(_Discriminant):
+class DiagonalDiscriminant(Discriminant):
     """DLDA: variances pooled over n − K, and no priors."""
 
+    title = "a diagonal discriminant"
+    words = "diagonal linear discriminant analysis with equal priors (Dudoit et al. 2002)"
+
     @classmethod
-    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+    def learn(cls, options: StepOptions, training: Training) -> Weights:
         design = training.design
         means, scatters = moments.moments_of(training.x, design.labels, design.n_classes)
         return _diagonal(means, scatters, design.class_sizes)
 
-
-def diagonal_calls(stack: Floats, design: Design, trains: Bools) -> Calls:
-    """DLDA's held-out calls for a stack of splits × samples × features, split after split."""
-    orders, bounds = moments.arrange(design.labels, trains, design.n_classes)
-    sizes = np.diff(bounds, axis=1)
-    fit = _diagonal(*moments.class_moments(stack, orders, bounds), sizes)
-    offsets = fit["intercepts"] - np.einsum("skj,sj->sk", fit["weights"], fit["origin"])
-    scores = stack @ fit["weights"].mT + np.where(sizes > 0, offsets, -np.inf)[:, None, :]
-    return Calls.from_log_odds(scores[~trains])
-
-
-def whole_diagonal_calls(profiles: Profiles, design: Design, trains: Bools) -> tuple[Calls, Ints]:
-    """The same on all the features, and each split's count of constant ones."""
-    varying, flat, least, constant = whole_matrix.diagonal_scores(profiles, design, trains)
-    splits, present = np.nonzero(~trains)[0], design.present_in(trains)
-    scores = np.where(present[splits], varying + flat / (_FLAT * least[splits, None]), -np.inf)
-    return Calls.from_log_odds(scores), constant
-
-
-class FullDiscriminant(_Discriminant):
-    """MLHD: the full pooled covariance, inverted where it has rank, and no priors."""
+    @classmethod
+    def call_stack(cls, stack: Floats, design: Design, trains: Bools) -> Calls:
+        orders, bounds = moments.arrange(design.labels, trains, design.n_classes)
+        sizes = np.diff(bounds, axis=1)
+        fit = _diagonal(*moments.class_moments(stack, orders, bounds), sizes)
+        offsets = fit["intercepts"] - np.einsum("skj,sj->sk", fit["weights"], fit["origin"])
+        scores = stack @ fit["weights"].mT + np.where(sizes > 0, offsets, -np.inf)[:, None, :]
+        return Calls.from_log_odds(scores[~trains])
 
     @classmethod
-    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+    def seconds(cls, options: StepOptions, shape: Shape) -> float:
+        return 2e-5 + 4e-9 * shape.samples * shape.size
+
+    @classmethod
+    def scorer(cls, options: StepOptions, x: Floats, design: Design) -> scorers.Scorer:
+        return scorers.GaussianScorer(x, design, diagonal=True)
+
+
+class FullDiscriminant(Discriminant):
+    """MLHD: the full pooled covariance, inverted where it has rank, and no priors."""
+
+    title = "a full linear discriminant"
+    words = "a linear discriminant on the full pooled covariance, with equal priors"
+
+    @classmethod
+    def usual_sizes(cls, shape: Shape) -> tuple[int, int]:
+        """A covariance matrix needs more samples than features."""
+        return 1, min(40, (shape.samples - shape.outputs) // 3)
+
+    @classmethod
+    def seconds(cls, options: StepOptions, shape: Shape) -> float:
+        return shape.product_seconds + 1e-9 * min(shape.size, shape.samples) ** 3 + 3e-4
+
+    @classmethod
+    def scorer(cls, options: StepOptions, x: Floats, design: Design) -> scorers.Scorer:
+        return scorers.GaussianScorer(x, design, diagonal=False)
+
+    @classmethod
+    def learn(cls, options: StepOptions, training: Training) -> Weights:
         x, design = training.x, training.design
         means, scatters = moments.moments_of(x, design.labels, design.n_classes)
         deviation = np.sqrt(scatters.sum(axis=0) / len(x))
@@ -91,15 +111,29 @@ class FullDiscriminant(_Discriminant):
         return {"origin": origin, "weights": weights * gain, "intercepts": intercepts}
 
 
-class ShrunkenCentroids(_Discriminant):
+def _inner(options: StepOptions) -> tuple[int, int]:
+    return options.inner_folds or 5, options.inner_repeats or 2
+
+
+class ShrunkenCentroids(Discriminant):
     """Nearest shrunken centroids, as pamr has them."""
 
+    title = "shrunken centroids"
+    words = "nearest shrunken centroids (Tibshirani et al. 2002)"
+    keys, selects = ("threshold", "inner_folds", "inner_repeats"), True
+
     @classmethod
-    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+    def seconds(cls, options: StepOptions, shape: Shape) -> float:
+        folds = 1 if options.threshold is not None else math.prod(_inner(options))
+        work = 2 * shape.samples + shape.outputs * (40 + shape.samples)
+        return folds * (3e-4 + 2e-10 * shape.size * work)
+
+    @classmethod
+    def learn(cls, options: StepOptions, training: Training) -> Weights:
         x, design = training.x, training.design
         centroids, threshold = shrinkage.Centroids.of(x, design), options.threshold
         if threshold is None:
-            inner = (options.inner_folds, options.inner_repeats, training.stream)
+            inner = (*_inner(options), training.stream)
             threshold = shrinkage.choose_threshold(x, design, centroids, *inner)
         offsets = centroids.shrunken(threshold)
         priors = design.class_sizes / len(design)

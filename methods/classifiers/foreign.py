@@ -15,18 +15,36 @@ from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Floats
 from panelforge.methods.classifiers import registry
 from panelforge.methods.classifiers.base import (
-    SURE_PROBABILITY,
     Calls,
     Classifier,
     Training,
     Weights,
 )
-from panelforge.methods.classifiers.options import ClassifierOptions
+from panelforge.methods.options import StepOptions
+from panelforge.methods.outcomes.predictions import CONFIDENT_PROBABILITY
+from panelforge.methods.steps import Shape
+from panelforge.methods.streams import Stream
 
 
 class Foreign(Classifier):
+    title = "{classifier}"
+    words = "{classifier} with the parameters {parameters}"
+    keys = ("parameters",)
+
     @classmethod
-    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+    def seconds(cls, options: StepOptions, shape: Shape) -> float:
+        return 0.02 + 2e-7 * shape.samples * shape.size
+
+    @classmethod
+    def refuse(cls, options: StepOptions, shape: Shape) -> None:
+        """An estimator checks its parameters only when fitted, so fit it on a little noise."""
+        labels = np.arange(min(shape.samples, 50 * shape.outputs)) % shape.outputs
+        noise = Stream(0).generator().random((len(labels), min(shape.size, 100)))
+        weights: Weights = {"samples": noise, "labels": labels, "seed": np.array(0)}
+        cls(options, shape.outputs, weights).call(noise[:1])
+
+    @classmethod
+    def learn(cls, options: StepOptions, training: Training) -> Weights:
         seed = np.array(training.stream.key % 2**32)
         return {"samples": training.x, "labels": training.design.labels, "seed": seed}
 
@@ -34,9 +52,9 @@ class Foreign(Classifier):
     def _estimator(self) -> Any:
         from sklearn.exceptions import ConvergenceWarning
 
-        name, parameters = self.options.classifier, self.options.parameters
+        name, parameters = str(self.options.classifier), self.options.parameters
         try:
-            estimator = resolve_name(registry.entry(name).target)(**parameters)
+            estimator = resolve_name(registry.target(name))(**parameters)
             if estimator.get_params().get("random_state", 0) is None:
                 estimator.set_params(random_state=int(self.weights["seed"]))
             with warnings.catch_warnings():
@@ -55,7 +73,7 @@ class Foreign(Classifier):
         if hasattr(estimator, "predict_proba"):
             shares = np.nan_to_num(estimator.predict_proba(x), nan=1 / self.n_classes)
             shares = shares.astype(np.float64)
-            return Calls(shares, calls, shares[called], shares[called] >= SURE_PROBABILITY, shares)
+            return Calls(shares, calls, shares[called], shares[called] >= CONFIDENT_PROBABILITY, shares)
         scores = np.eye(self.n_classes)[calls]
         if hasattr(estimator, "decision_function"):
             outputs = estimator.decision_function(x)

@@ -6,8 +6,9 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.base import Training, Weights
-from panelforge.methods.classifiers.discriminant import _Discriminant
-from panelforge.methods.classifiers.options import ClassifierOptions
+from panelforge.methods.classifiers.discriminant import Discriminant
+from panelforge.methods.options import StepOptions
+from panelforge.methods.steps import Shape
 from panelforge.methods.kernels import moments
 
 # The diagonal counts for so many samples, and so many more for each feature.
@@ -16,15 +17,25 @@ _LEAST_WITHIN_SHARE = 1e-6
 _CELLS_AT_ONCE = 2**21
 
 
-class ShrunkenDiscriminant(_Discriminant):
+class ShrunkenDiscriminant(Discriminant):
     """LDA with equal priors, on the covariance (W + m D) / (n − K + m).
 
     W is the scatter within classes, D a moderated diagonal, and m the samples that D counts for,
     so the shrinkage fades as samples are added. A feature's unit does not matter.
     """
 
+    title = "a shrunken linear discriminant"
+    words = (
+        "linear discriminant analysis with equal priors and the covariance shrunk towards its "
+        "diagonal (Friedman 1989)"
+    )
+
     @classmethod
-    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+    def seconds(cls, options: StepOptions, shape: Shape) -> float:
+        return super().seconds(options, shape) + shape.product_seconds
+
+    @classmethod
+    def learn(cls, options: StepOptions, training: Training) -> Weights:
         x, design = training.x, training.design
         means, scatters = moments.moments_of(x, design.labels, design.n_classes)
         freedom = len(x) - design.n_classes

@@ -1,59 +1,69 @@
-"""The classifiers that a job or a model may name. A name is looked up, never imported."""
+"""The models that a job or a model file may name. A name is looked up, never imported."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points, version
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from panelforge.core.errors import InputError, suggestion
 
+if TYPE_CHECKING:
+    from panelforge.methods.classifiers.base import Predictor
+
 _HERE = "panelforge.methods.classifiers"
-_SVM = ("c", "kernel", "gamma", "degree")
-
-
-@dataclass(frozen=True)
-class Entry:
-    target: str
-    """`module:Class` of a `Classifier`, or of an estimator with scikit-learn's interface."""
-    options: tuple[str, ...] = ()
-    """The settings that it reads."""
-    machines: bool = False
-    """It is made of binary classifiers, each of which can have its own features."""
-    standardize: bool = True
-    """False if it works on amplitudes, which must then not be standardised."""
-
-
 BUILT_IN = {
-    "dlda": Entry(f"{_HERE}.discriminant:DiagonalDiscriminant"),
-    "knn": Entry(f"{_HERE}.voting:Neighbours", ("k", "distance", "multiclass"), machines=True),
-    "weighted_voting": Entry(f"{_HERE}.voting:WeightedVoting", ("multiclass",), machines=True),
-    "svm_ova": Entry(f"{_HERE}.support_vectors:SupportVectors", _SVM, machines=True),
-    "svm_ap": Entry(f"{_HERE}.support_vectors:SupportVectors", _SVM, machines=True),
-    "nsc": Entry(
-        f"{_HERE}.discriminant:ShrunkenCentroids", ("threshold", "inner_folds", "inner_repeats")
-    ),
-    "mlhd": Entry(f"{_HERE}.discriminant:FullDiscriminant"),
-    "cluster_map": Entry(f"{_HERE}.clusters:ClusterMap", standardize=False),
+    "dlda": "discriminant:DiagonalDiscriminant",
+    "lda": "lda:ShrunkenDiscriminant",
+    "logistic": "logistic:Logistic",
+    "knn": "voting:Neighbours",
+    "weighted_voting": "voting:WeightedVoting",
+    "svm_ova": "support_vectors:OneVersusAll",
+    "svm_ap": "support_vectors:AllPairs",
+    "nsc": "discriminant:ShrunkenCentroids",
+    "mlhd": "discriminant:FullDiscriminant",
+    "cluster_map": "clusters:ClusterMap",
+    "lasso": "regression:OwnFit",
+    "cox": "regression:RidgeCox",
+    "linear": "regression:RidgeRegression",
 }
 
 
-def entry(name: str) -> Entry:
-    """A built-in classifier, else a plug-in, else one of scikit-learn's."""
+def target(name: str) -> str:
+    """`module:Class` of a built-in model, else of a plug-in, else of one of scikit-learn's."""
     if name in BUILT_IN:
-        return BUILT_IN[name]
-    target = _plug_ins().get(name)
-    if target is None:
-        known = _scikit_learn()
-        qualified = name.startswith(("sklearn.", "sklearn:"))
-        target = known.get(name.replace(":", ".").rpartition(".")[2] if qualified else name)
-        if target is None:
-            hint = suggestion(name, [*BUILT_IN, *_plug_ins(), *known])
-            raise InputError(f"unknown classifier {name!r}. {hint}")
-    return Entry(target, ("parameters",))
+        return f"{_HERE}.{BUILT_IN[name]}"
+    if name in _plug_ins():
+        return _plug_ins()[name].value
+    known = _scikit_learn()
+    qualified = name.startswith(("sklearn.", "sklearn:"))
+    found = known.get(name.replace(":", ".").rpartition(".")[2] if qualified else name)
+    if found is None:
+        hint = suggestion(name, [*BUILT_IN, *_plug_ins(), *known])
+        raise InputError(f"unknown classifier {name!r}. {hint}")
+    return found
 
 
 @cache
-def _plug_ins() -> dict[str, str]:
-    return {point.name: point.value for point in entry_points(group="panelforge.classifiers")}
+def model_class(name: str) -> type[Predictor]:
+    found = resolve_name(target(name))
+    ours = issubclass(found, resolve_name(f"{_HERE}.base:Predictor"))
+    kind: type[Predictor] = found if ours else resolve_name(f"{_HERE}.foreign:Foreign")
+    return kind
+
+
+def packages(name: str) -> dict[str, str]:
+    """The versions of other people's code on which this model's results depend."""
+    if name in BUILT_IN:
+        return {}
+    dist = _plug_ins()[name].dist if name in _plug_ins() else None
+    return {"scikit-learn": version("scikit-learn")} | ({dist.name: dist.version} if dist else {})
+
+
+@cache
+def _plug_ins() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group="panelforge.classifiers")}
 
 
 @cache

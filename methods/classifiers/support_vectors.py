@@ -1,41 +1,65 @@
-"""SVMs, one versus all or all pairs, on shared features or on each machine's own."""
+"""SVMs, one versus all or all pairs, on shared features or on each one's own."""
+
+from typing import ClassVar
 
 import numpy as np
 
 from panelforge.methods.arrays import Floats
-from panelforge.methods.classifiers.base import Calls, Classifier, Products, Training, Weights
-from panelforge.methods.classifiers.binary import combine, signs_of
-from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.kernels.svm import Kernel, fit_machines
+from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
+from panelforge.methods.classifiers.binary import combine, signs_of, solving_seconds
+from panelforge.methods.genetic.scorers import Scorer, SvmScorer
+from panelforge.methods.kernels.svm import Kernel, check_samples, fit_svms
+from panelforge.methods.options import Multiclass, StepOptions
+from panelforge.methods.resampling.design import Design
+from panelforge.methods.steps import Shape
 
-_SURE_MARGIN = {"ova": 0.0, "ap": 0.5}
 
-
-def _kernel(options: ClassifierOptions) -> Kernel:
+def _kernel(options: StepOptions) -> Kernel:
     return Kernel(options.kernel, options.gamma, options.degree)
 
 
-def _calls(decisions: Floats, options: ClassifierOptions, n_classes: int) -> Calls:
-    scores, calls, margin = combine(decisions, options.scheme, n_classes)
-    return Calls(scores, calls, margin, margin > _SURE_MARGIN[options.scheme])
-
-
 class SupportVectors(Classifier):
-    """A linear machine is stored as a weight per feature, and any other as its support vectors."""
+    """A linear SVM is stored as a weight per feature, and any other as its support vectors."""
+
+    keys, binary = ("c", "kernel", "gamma", "degree"), True
+    multiclass: ClassVar[Multiclass]
+    confident_margin: ClassVar[float]
 
     @classmethod
-    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+    def keys_in_use(cls, options: StepOptions) -> set[str]:
+        idle = {"linear": {"gamma", "degree"}, "rbf": {"degree"}}.get(options.kernel, set())
+        return set(cls.keys) - idle
+
+    @classmethod
+    def scheme(cls, options: StepOptions) -> Multiclass:
+        return cls.multiclass
+
+    @classmethod
+    def is_linear(cls, options: StepOptions) -> bool:
+        return options.kernel == "linear"
+
+    @classmethod
+    def refuse(cls, options: StepOptions, shape: Shape) -> None:
+        check_samples(shape.samples)
+
+    @classmethod
+    def seconds(cls, options: StepOptions, shape: Shape) -> float:
+        products = 4e-11 * shape.samples**2 * shape.size * (shape.outputs if options.per_classifier else 1)
+        return super().seconds(options, shape) + products + solving_seconds(cls.multiclass, shape)
+
+    @classmethod
+    def learn(cls, options: StepOptions, training: Training) -> Weights:
         x, panels, kernel = training.x, training.panels, _kernel(options)
-        signs = signs_of(options.scheme, training.design)
+        signs = signs_of(cls.multiclass, training.design.labels, training.design.n_classes)
         if panels is None:
-            coefficients, intercepts = fit_machines(kernel.matrix(x, x), signs, options.c)
+            coefficients, intercepts = fit_svms(kernel.matrix(x, x), signs, options.c)
         else:
             coefficients, intercepts = np.zeros(signs.shape), np.empty(len(signs))
-            for machine, panel in enumerate(panels):
-                members = np.flatnonzero(signs[machine])
-                own, own_signs = x.take(panel, axis=1)[members], signs[machine, members][None]
-                fit = fit_machines(kernel.matrix(own, own), own_signs, options.c)
-                coefficients[machine, members], intercepts[machine] = fit[0][0], fit[1][0]
+            for svm, panel in enumerate(panels):
+                members = np.flatnonzero(signs[svm])
+                own, own_signs = x.take(panel, axis=1)[members], signs[svm, members][None]
+                fit = fit_svms(kernel.matrix(own, own), own_signs, options.c)
+                coefficients[svm, members], intercepts[svm] = fit[0][0], fit[1][0]
         learnt: Weights = {"intercepts": intercepts, "coefficients": coefficients, "vectors": x}
         return learnt if panels is None else learnt | {"panels": panels}
 
@@ -53,18 +77,9 @@ class SupportVectors(Classifier):
         return kept | {"weights": weights}
 
     def call(self, x: Floats) -> Calls:
-        return _calls(self._outputs(x) + self.weights["intercepts"], self.options, self.n_classes)
-
-    @classmethod
-    def call_from_products(cls, options: ClassifierOptions, products: Products) -> Calls:
-        design, squares = products.design, np.diagonal(products.matrix)
-        seen, gram = len(design), products.matrix[:, : len(design)]
-        if options.kernel != "linear":
-            parts = (gram, squares[:, None], squares[:seen], products.features)
-            gram = _kernel(options).of_products(*parts)
-        signs = signs_of(options.scheme, design)
-        coefficients, intercepts = fit_machines(gram[:seen], signs, options.c)
-        return _calls(gram[seen:] @ coefficients.T + intercepts, options, design.n_classes)
+        decisions = self._outputs(x) + self.weights["intercepts"]
+        scores, calls, margin = combine(decisions, self.multiclass, self.n_classes)
+        return Calls(scores, calls, margin, margin > self.confident_margin)
 
     def _outputs(self, x: Floats) -> Floats:
         panels, kernel = self.weights.get("panels"), _kernel(self.options)
@@ -72,12 +87,26 @@ class SupportVectors(Classifier):
             weights = self.weights["weights"]
             if panels is None:
                 return np.asarray(x @ weights.T)
-            machines = zip(panels, weights, strict=True)
-            return np.column_stack([x[:, own] @ weight for own, weight in machines])
+            svms = zip(panels, weights, strict=True)
+            return np.column_stack([x[:, own] @ weight for own, weight in svms])
         vectors, coefficients = self.weights["vectors"], self.weights["coefficients"]
         if panels is None:
             return np.asarray(kernel.matrix(x, vectors) @ coefficients.T)
-        machines = zip(panels, coefficients, strict=True)
-        return np.column_stack(
-            [kernel.matrix(x[:, own], vectors[:, own]) @ a for own, a in machines]
-        )
+        svms = zip(panels, coefficients, strict=True)
+        return np.column_stack([kernel.matrix(x[:, own], vectors[:, own]) @ a for own, a in svms])
+
+
+class OneVersusAll(SupportVectors):
+    title = "one-versus-all SVMs"
+    words = "one-versus-all support vector machines ({kernel} kernel, C = {c:g}; Vapnik 1998)"
+    multiclass, confident_margin = "ova", 0.0
+
+
+class AllPairs(SupportVectors):
+    title = "all-pairs SVMs"
+    words = "all-pairs support vector machines ({kernel} kernel, C = {c:g}; Vapnik 1998)"
+    multiclass, confident_margin = "ap", 0.5
+
+    @classmethod
+    def scorer(cls, options: StepOptions, x: Floats, design: Design) -> Scorer:
+        return SvmScorer(x, design, options.c, _kernel(options))

@@ -3,27 +3,34 @@
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.classifiers.base import Calls, Classifier, Products, Training, Weights
+from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
 from panelforge.methods.classifiers.binary import combine, contrasts_of, signs_of
-from panelforge.methods.classifiers.options import ClassifierOptions, Multiclass
+from panelforge.core.errors import InputError
+from panelforge.methods.genetic import scorers
+from panelforge.methods.options import Multiclass, StepOptions
+from panelforge.methods.steps import Shape
 from panelforge.methods.jit import kernel
 from panelforge.methods.kernels.moments import frozen, moments_of
 from panelforge.methods.kernels.univariate import REST
 from panelforge.methods.resampling.design import Design
 
-_SURE_STRENGTH = 0.3
-_SURE_SHARE = 0.8
+_CONFIDENT_STRENGTH = 0.3
+_CONFIDENT_SHARE = 0.8
 
 
 class WeightedVoting(Classifier):
     """A vote is S2N × (x − midpoint of the means); a decision is Σ votes / Σ |votes|."""
 
+    title = "weighted voting"
+    words = "weighted voting (Golub et al. 1999)"
+    keys, binary = ("multiclass",), True
+
     @classmethod
-    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+    def learn(cls, options: StepOptions, training: Training) -> Weights:
         design = training.design
         means, scatters = moments_of(training.x, design.labels, design.n_classes)
-        contrasts = contrasts_of(options.scheme, design.n_classes)
-        means, scatters = (_by_machine(moment, training.panels) for moment in (means, scatters))
+        contrasts = contrasts_of(options.multiclass, design.n_classes)
+        means, scatters = (_by_classifier(moment, training.panels) for moment in (means, scatters))
         weights, midpoints = _weigh(means, scatters, design.class_sizes, contrasts)
         learnt: Weights = {"weights": weights, "midpoints": midpoints}
         return learnt if training.panels is None else learnt | {"panels": training.panels}
@@ -36,25 +43,25 @@ class WeightedVoting(Classifier):
         super().check(features)
 
     def call(self, x: Floats) -> Calls:
-        own = _by_machine(x, self.weights.get("panels"))
+        own = _by_classifier(x, self.weights.get("panels"))
         strengths = _vote(own, self.weights["weights"], self.weights["midpoints"])
-        scores, calls, strength = combine(strengths, self.options.scheme, self.n_classes)
-        return Calls(scores, calls, strength, strength >= _SURE_STRENGTH)
+        scores, calls, strength = combine(strengths, self.options.multiclass, self.n_classes)
+        return Calls(scores, calls, strength, strength >= _CONFIDENT_STRENGTH)
 
 
-def _by_machine(rows: Floats, panels: Ints | None) -> Floats:
-    """Rows × machines × each one's features. Machines that share them have one copy."""
+def _by_classifier(rows: Floats, panels: Ints | None) -> Floats:
+    """Rows × binary classifiers × each one's features. Those that share them have one copy."""
     return frozen(rows[:, None] if panels is None else rows.take(panels, axis=1))
 
 
 @kernel
 def _weigh(means: Floats, scatters: Floats, sizes: Ints, contrasts: Ints) -> tuple[Floats, Floats]:
-    """Each machine's weights and midpoints. Its rival's moments are pooled from its classes'."""
-    machines, (_, panels, size) = len(contrasts), means.shape
-    weights, midpoints = np.empty((machines, size)), np.empty((machines, size))
+    """Each binary classifier's weights and midpoints. Its rival's moments are pooled from its classes'."""
+    binaries, (_, panels, size) = len(contrasts), means.shape
+    weights, midpoints = np.empty((binaries, size)), np.empty((binaries, size))
     gaps, squares = np.empty(size), np.empty(size)
-    for machine in range(machines):
-        own, other, panel = contrasts[machine, 0], contrasts[machine, 1], machine % panels
+    for binary in range(binaries):
+        own, other, panel = contrasts[binary, 0], contrasts[binary, 1], binary % panels
         count, mean, scatter = 0, means[own, panel], scatters[own, panel]
         for j in range(size):
             gaps[j] = squares[j] = 0.0
@@ -68,7 +75,7 @@ def _weigh(means: Floats, scatters: Floats, sizes: Ints, contrasts: Ints) -> tup
                     gaps[j] += rivals * gap
                     squares[j] += rival_scatter[j] + rivals * gap * gap
         share, unbias, own_unbias = 1 / count, 1 / max(count - 1, 1), 1 / max(sizes[own] - 1, 1)
-        weight, midpoint = weights[machine], midpoints[machine]
+        weight, midpoint = weights[binary], midpoints[binary]
         for j in range(size):
             gap = gaps[j] * share
             noise = np.sqrt(max(squares[j] - gaps[j] * gap, 0.0) * unbias)
@@ -81,47 +88,54 @@ def _weigh(means: Floats, scatters: Floats, sizes: Ints, contrasts: Ints) -> tup
 @kernel
 def _vote(x: Floats, weights: Floats, midpoints: Floats) -> Floats:
     strengths = np.empty((len(x), len(weights)))
-    for machine in range(len(weights)):
-        weight, midpoint = weights[machine], midpoints[machine]
+    for binary in range(len(weights)):
+        weight, midpoint = weights[binary], midpoints[binary]
         for i in range(len(x)):
-            sample, total, cast = x[i, machine % x.shape[1]], 0.0, 0.0
+            sample, total, cast = x[i, binary % x.shape[1]], 0.0, 0.0
             for j in range(len(sample)):
                 vote = weight[j] * (sample[j] - midpoint[j])
                 total += vote
                 cast += abs(vote)
-            strengths[i, machine] = total / cast if cast > 0 else 0.0
+            strengths[i, binary] = total / cast if cast > 0 else 0.0
     return strengths
 
 
 class Neighbours(Classifier):
-    """A machine's decision is its class's lead among the k nearest of its training samples."""
+    """A binary classifier's decision is its class's lead among the k nearest of its training samples."""
+
+    title = "nearest neighbours"
+    words = "the {k} nearest neighbours by {distance} distance"
+    keys, binary = ("k", "distance", "multiclass"), True
 
     @classmethod
-    def learn(cls, options: ClassifierOptions, training: Training) -> Weights:
+    def refuse(cls, options: StepOptions, shape: Shape) -> None:
+        if options.k > shape.samples:
+            raise InputError(f"k = {options.k} is more neighbours than there are samples.")
+
+    @classmethod
+    def seconds(cls, options: StepOptions, shape: Shape) -> float:
+        return super().seconds(options, shape) + shape.samples**2 * (1e-9 + 2e-11 * shape.size)
+
+    @classmethod
+    def scorer(cls, options: StepOptions, x: Floats, design: Design) -> scorers.Scorer:
+        return scorers.NeighbourScorer(x, design, options.k, options.distance == "correlation")
+
+    @classmethod
+    def learn(cls, options: StepOptions, training: Training) -> Weights:
         weights: Weights = {"samples": training.x, "labels": training.design.labels}
         return weights if training.panels is None else weights | {"panels": training.panels}
 
     def call(self, x: Floats) -> Calls:
         samples, labels = self.weights["samples"], self.weights["labels"]
-        signs = signs_of(
-            _scheme(self.options, self.n_classes), Design(labels, self.n_classes, labels, labels)
-        )
+        signs = signs_of(_scheme(self.options, self.n_classes), labels, self.n_classes)
         if "panels" in self.weights:
-            machines = zip(self.weights["panels"], signs, strict=True)
+            binaries = zip(self.weights["panels"], signs, strict=True)
             leads = np.hstack(
-                [self._leads(x[:, own], samples[:, own], sign[None]) for own, sign in machines]
+                [self._leads(x[:, own], samples[:, own], sign[None]) for own, sign in binaries]
             )
         else:
             leads = self._leads(x, samples, signs)
         return _calls(leads, self.options, self.n_classes, "panels" not in self.weights)
-
-    @classmethod
-    def call_from_products(cls, options: ClassifierOptions, products: Products) -> Calls:
-        """For Euclidean distance."""
-        design, seen = products.design, len(products.design)
-        remoteness = np.diagonal(products.matrix)[:seen] - 2 * products.matrix[seen:, :seen]
-        leads = _poll(remoteness, signs_of(_scheme(options, design.n_classes), design), options.k)
-        return _calls(leads, options, design.n_classes, one_panel=True)
 
     def check(self, features: int) -> None:
         if self.weights["samples"].shape != (len(self.weights["labels"]), features):
@@ -135,17 +149,17 @@ class Neighbours(Classifier):
         return _poll(remoteness, signs, self.options.k)
 
 
-def _scheme(options: ClassifierOptions, n_classes: int) -> Multiclass:
-    return "ova" if n_classes == 2 else options.scheme
+def _scheme(options: StepOptions, n_classes: int) -> Multiclass:
+    return "ova" if n_classes == 2 else options.multiclass
 
 
-def _calls(leads: Floats, options: ClassifierOptions, n_classes: int, one_panel: bool) -> Calls:
+def _calls(leads: Floats, options: StepOptions, n_classes: int, one_panel: bool) -> Calls:
     scheme = _scheme(options, n_classes)
     scores, calls, lead = combine(leads, scheme, n_classes)
     share, probabilities = (lead + 1) / 2, None
     if scheme == "ova" and (one_panel or n_classes == 2):
         probabilities = (scores + 1) / 2
-    return Calls(scores, calls, share, share >= _SURE_SHARE - 1e-9, probabilities)
+    return Calls(scores, calls, share, share >= _CONFIDENT_SHARE - 1e-9, probabilities)
 
 
 def _unit(x: Floats) -> Floats:
@@ -157,23 +171,23 @@ def _unit(x: Floats) -> Floats:
 
 @kernel
 def _poll(remoteness: Floats, signs: Floats, k: int) -> Floats:
-    """The mean sign of each machine's k nearest samples; of equals, the first is nearer."""
+    """The mean sign of each binary classifier's k nearest samples; of equals, the first is nearer."""
     leads = np.empty((len(remoteness), len(signs)))
     nearest, votes = np.empty(k), np.empty(k)
     for i in range(len(remoteness)):
-        for machine in range(len(signs)):
+        for binary in range(len(signs)):
             count = 0
             for j in range(signs.shape[1]):
-                if (count == k and remoteness[i, j] >= nearest[k - 1]) or signs[machine, j] == 0:
+                if (count == k and remoteness[i, j] >= nearest[k - 1]) or signs[binary, j] == 0:
                     continue
                 count = min(count + 1, k)
                 at = count - 1
                 while at > 0 and nearest[at - 1] > remoteness[i, j]:
                     nearest[at], votes[at] = nearest[at - 1], votes[at - 1]
                     at -= 1
-                nearest[at], votes[at] = remoteness[i, j], signs[machine, j]
+                nearest[at], votes[at] = remoteness[i, j], signs[binary, j]
             total = 0.0
             for j in range(count):
                 total += votes[j]
-            leads[i, machine] = total / count
+            leads[i, binary] = total / count
     return leads

@@ -6,6 +6,7 @@ from panelforge.methods.arrays import Bools, Floats, Ints, aligned
 from panelforge.methods.jit import kernel
 from panelforge.methods.kernels.inlined.simd import LANES
 from panelforge.methods.kernels.inlined.sums import (
+    MEAN,
     copy_tile,
     filling_of,
     learn_scale,
@@ -43,7 +44,7 @@ def _class_moments(
     orders: Ints,
     bounds: Ints,
     floors: Floats,
-    median: bool,
+    impute: int,
     width: int,
     tile: Floats,
     means: Floats,
@@ -59,7 +60,7 @@ def _class_moments(
         for i in range(splits):
             values, first = (tile, 0) if len(tile) else (stack[i % len(stack)], start)
             edges = bounds[i]
-            sum_tile(values, orders[i], edges, first, floors[i], median, pivot, sums, squares, seen)
+            sum_tile(values, orders[i], edges, first, floors[i], impute, pivot, sums, squares, seen)
             for code in range(classes):
                 share = 1.0 / max(edges[code + 1] - edges[code], 1)
                 mean, scatter = means[i, code, start:], scatters[i, code, start:]
@@ -70,7 +71,7 @@ def _class_moments(
 
 
 def class_moments(
-    values: Floats, orders: Ints, bounds: Ints, floors: Floats | None = None, median: bool = False
+    values: Floats, orders: Ints, bounds: Ints, floors: Floats | None = None, impute: int = MEAN
 ) -> tuple[Floats, Floats]:
     """Means and sums of squared deviations, each as splits × classes × features.
 
@@ -81,7 +82,7 @@ def class_moments(
     means, scatters = np.empty((2, len(orders), bounds.shape[1] - 1, stack.shape[2]))
     width = _tile_width(stack.shape[1])
     tile = new_tile(stack.shape[1]) if len(orders) > len(stack) else _NO_TILE
-    _class_moments(stack, orders, bounds, floors, median, width, tile, means, scatters)
+    _class_moments(stack, orders, bounds, floors, impute, width, tile, means, scatters)
     return means, scatters
 
 
@@ -113,10 +114,10 @@ def extremes(values: Floats, rows: Ints) -> tuple[Floats, Floats]:
 
 
 @kernel
-def fillings(values: Floats, rows: Ints, columns: Ints, floor: float, median: bool) -> Floats:
+def fillings(values: Floats, rows: Ints, columns: Ints, floor: float, impute: int) -> Floats:
     seen, fill = np.empty(len(rows)), np.empty(len(columns))
     for j in range(len(columns)):
-        fill[j] = filling_of(values, rows, columns[j], floor, median, seen)
+        fill[j] = filling_of(values, rows, columns[j], floor, impute, seen)
     return fill
 
 
@@ -153,7 +154,7 @@ def scale_panels(
     bounds: Ints,
     panels: Ints,
     floors: Floats,
-    median: bool,
+    impute: int,
     standardize: bool,
 ) -> Floats:
     """Gather each split's columns, then floor, fill and standardise them. Splits have one class."""
@@ -166,9 +167,9 @@ def scale_panels(
         for i in range(samples):
             for j in range(size):
                 panel[i, j] = values[i, np.uint64(panels[split, j])]
-        sum_tile(panel, order, bounds[split], 0, floor, median, pivot, sums, squares, seen)
+        sum_tile(panel, order, bounds[split], 0, floor, impute, pivot, sums, squares, seen)
         train, totals = order[: bounds[split, 1]], (pivot, sums[1], squares[1])
-        learn_scale(panel, train, 0, floor, median, standardize, totals, seen, scale)
+        learn_scale(panel, train, 0, floor, impute, standardize, totals, seen, scale)
         for i in range(samples):
             scale_row(panel[i], floor, scale[0], scale[1], scale[2], row)
             for j in range(size):

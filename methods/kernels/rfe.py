@@ -10,13 +10,13 @@ import numpy as np
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.jit import kernel
 from panelforge.methods.kernels.inlined.simd import LANES, load, pointer, splat, total
-from panelforge.methods.kernels.svm import fit_machines
+from panelforge.methods.kernels.svm import fit_svms
 
 _SHRINKAGE_BEFORE_REBUILD = 1e-3
 
 
 def rank_jointly(x: Floats, signs: Floats, c: float, smallest: int = 1) -> Ints:
-    """Features, best first, by Σw² over all the machines in `signs`.
+    """Features, best first, by Σw² over all the SVMs in `signs`.
 
     Elimination stops once `smallest` or fewer remain; the first k are right for any larger k.
     """
@@ -24,17 +24,17 @@ def rank_jointly(x: Floats, signs: Floats, c: float, smallest: int = 1) -> Ints:
     return _eliminate(columns, columns.T @ columns, signs, c, smallest)
 
 
-def rank_per_machine(x: Floats, signs: Floats, c: float, smallest: int = 1) -> Ints:
-    """Machines × features: each machine's own ranking, best first."""
+def rank_per_classifier(x: Floats, signs: Floats, c: float, smallest: int = 1) -> Ints:
+    """SVMs × features: each SVM's own ranking, best first."""
     columns = _centred_columns(x)
     gram = columns.T @ columns
     rankings = []
-    for machine in signs:
-        members = np.flatnonzero(machine)
-        if len(members) in (0, len(machine)):
-            own, own_gram, own_signs = columns, gram.copy(), machine
+    for svm in signs:
+        members = np.flatnonzero(svm)
+        if len(members) in (0, len(svm)):
+            own, own_gram, own_signs = columns, gram.copy(), svm
         else:
-            own, own_signs = columns.take(members, axis=1), machine[members]
+            own, own_signs = columns.take(members, axis=1), svm[members]
             own_gram = gram[np.ix_(members, members)]
         rankings.append(_eliminate(own, own_gram, own_signs[None], c, smallest))
     return np.array(rankings)
@@ -50,7 +50,7 @@ def _eliminate(columns: Floats, gram: Floats, signs: Floats, c: float, smallest:
     remaining = np.arange(len(columns))
     built_trace = np.trace(gram)
     while len(remaining) > smallest:
-        coefficients, _ = fit_machines(gram, signs, c)
+        coefficients, _ = fit_svms(gram, signs, c)
         if len(signs) == 1:
             importance = _squared_weights(columns, remaining, coefficients[0].copy())
         else:
@@ -91,16 +91,16 @@ def _squared_weights(columns: Floats, features: Ints, coefficients: Floats) -> F
 
 @kernel
 def _summed_squared_weights(columns: Floats, features: Ints, coefficients: Floats) -> Floats:
-    """Σw² over the machines, which lie across the lanes. Four features share each load."""
-    machines, samples = coefficients.shape
+    """Σw² over the SVMs, which lie across the lanes. Four features share each load."""
+    svms, samples = coefficients.shape
     squares, block = np.zeros(len(features) + 3), np.empty(samples * LANES)
     support, last = np.empty(samples, np.int64), len(features) - 1
-    for first in range(0, machines, LANES):
-        used = 0  # samples that support one of these machines
+    for first in range(0, svms, LANES):
+        used = 0  # samples that support one of these svms
         for sample in range(samples):
             supports = False
             for lane in range(LANES):
-                coefficient = coefficients[first + lane, sample] if first + lane < machines else 0.0
+                coefficient = coefficients[first + lane, sample] if first + lane < svms else 0.0
                 block[used * LANES + lane] = coefficient
                 supports |= coefficient != 0
             support[used] = sample

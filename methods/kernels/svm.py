@@ -1,4 +1,4 @@
-"""Soft-margin SVMs on a Gram matrix, for every scheme that combines binary machines."""
+"""Soft-margin SVMs on a Gram matrix, for every scheme that combines them."""
 
 from dataclasses import dataclass
 from math import prod
@@ -46,15 +46,15 @@ def check_samples(samples: int) -> None:
         raise InputError(f"SVMs take at most {MOST_SAMPLES:,} samples, not {samples:,}.")
 
 
-def fit_machines(gram: Floats, signs: Floats, c: float) -> tuple[Floats, Floats]:
-    """Coefficients (machines × samples) and intercepts: a decision is `gram @ coefficients.T +
-    intercepts`. A sign of 0 keeps a sample out of a machine. A machine that has only one class
+def fit_svms(gram: Floats, signs: Floats, c: float) -> tuple[Floats, Floats]:
+    """Coefficients (SVMs × samples) and intercepts: a decision is `gram @ coefficients.T +
+    intercepts`. A sign of 0 keeps a sample out of an SVM. An SVM that has only one class
     decides ±1 for it everywhere, and one that has none decides 0.
     """
-    machines, samples = signs.shape
+    svms, samples = signs.shape
     check_samples(samples)
     largest = int(np.count_nonzero(signs, axis=1).max())
-    out = np.zeros((machines, samples + 1))
+    out = np.zeros((svms, samples + 1))
     _solve(
         np.ascontiguousarray(gram, dtype=np.float64),
         np.ascontiguousarray(signs, dtype=np.float64),
@@ -77,25 +77,25 @@ def _solve(
     tally: Ints,
     out: Floats,
 ) -> None:
-    """Write each machine's coefficients, then its intercept, into its row of the zeroed `out`.
+    """Write each SVM's coefficients, then its intercept, into its row of the zeroed `out`.
 
     A sign of 0 leaves a sample out. The other arrays are scratch space.
     """
-    machines, samples = signs.shape
-    for machine in range(machines):
+    svms, samples = signs.shape
+    for svm in range(svms):
         size, balance = 0, 0.0
         for sample in range(samples):
-            if signs[machine, sample] != 0:
+            if signs[svm, sample] != 0:
                 members[size] = sample
                 size += 1
-                balance += signs[machine, sample]
+                balance += signs[svm, sample]
         if abs(balance) == size:  # one class, or none: it always wins
-            out[machine, samples] = np.sign(balance)
+            out[svm, samples] = np.sign(balance)
             continue
         m = active_set.machine(size, pointer(memory, 0), pointer(tally, 0))
         for sample in range(size):
-            m.sign[sample] = signs[machine, members[sample]]
+            m.sign[sample] = signs[svm, members[sample]]
         active_set.fit(m, pointer(gram, 0), samples, pointer(members, 0), cost)
         for sample in range(size):
-            out[machine, members[sample]] = active_set.weight(m, sample)
-        out[machine, samples] = active_set.intercept(m)
+            out[svm, members[sample]] = active_set.weight(m, sample)
+        out[svm, samples] = active_set.intercept(m)

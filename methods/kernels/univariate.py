@@ -1,8 +1,11 @@
 """Rank features by a univariate statistic, for many splits in one pass over the matrix."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from panelforge.methods.arrays import Bools, Floats, Ints
+from panelforge.methods.arrays import Bools, Floats, Ints, aligned
+from panelforge.methods.kernels import moments
 from panelforge.methods.jit import helper, kernel
 from panelforge.methods.kernels.inlined.simd import (
     LANES,
@@ -18,6 +21,50 @@ from panelforge.methods.kernels.inlined.sums import copy_tile, scatter_of, sum_t
 
 F, T, S2N = range(3)
 REST = -1
+
+
+class Splits(NamedTuple):
+    """The statistics do not depend on scaling, so `values` may be unscaled and have gaps."""
+
+    values: Floats
+    labels: Ints
+    n_classes: int
+    trains: Bools
+    floors: Floats | None = None
+    impute: int = 0
+    barred: Bools | None = None
+    """The features that are filtered out of each split."""
+
+
+def best_features(
+    splits: Splits, statistic: int, contrasts: Ints, size: int, *, signed: bool
+) -> tuple[Ints, Ints]:
+    """Splits × contrasts × size, best first, and each split's count of constant features."""
+    values, count = moments.frozen(splits.values), len(splits.trains)
+    orders, bounds = moments.arrange(splits.labels, splits.trains, splits.n_classes)
+    floors = np.full(count, -np.inf) if splits.floors is None else splits.floors
+    barred = np.zeros((1, values.shape[1]), bool) if splits.barred is None else splits.barred
+    best = np.full((count, len(contrasts), size), -np.inf)
+    columns, constant = np.zeros(best.shape, dtype=np.int64), np.zeros(count, dtype=np.int64)
+    tile = moments.new_tile(len(values))
+    space = aligned((2 * splits.n_classes + 4, tile.shape[1]))
+    _sweep(
+        values=values,
+        orders=orders,
+        bounds=bounds,
+        floors=floors,
+        impute=splits.impute,
+        barred=barred,
+        statistic=statistic,
+        contrasts=contrasts,
+        signed=signed,
+        tile=tile,
+        space=space,
+        best=best,
+        columns=columns,
+        constant=constant,
+    )
+    return np.take_along_axis(columns, np.lexsort((columns, -best)), axis=2), constant
 
 
 @helper
@@ -113,12 +160,12 @@ def _replace_root(best: Floats, columns: Ints, score: float, column: int) -> Non
 
 
 @kernel
-def sweep(
+def _sweep(
     values: Floats,
     orders: Ints,
     bounds: Ints,
     floors: Floats,
-    median: bool,
+    impute: int,
     barred: Bools,
     statistic: int,
     contrasts: Ints,
@@ -146,7 +193,7 @@ def sweep(
         copy_tile(values, start, count, tile)
         for split in range(len(orders)):
             edges, floor, own_barred = bounds[split], floors[split], barred[split % len(barred)]
-            sum_tile(tile, orders[split], edges, 0, floor, median, pivot, sums, squares, seen)
+            sum_tile(tile, orders[split], edges, 0, floor, impute, pivot, sums, squares, seen)
             flat = 0
             for j in range(count):
                 flat += varied[j] == 0

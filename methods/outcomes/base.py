@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Bools, Floats, Ints
+from panelforge.methods.lasso.families import Response
 from panelforge.methods.outcomes.calibration import Calibration, CallRule, OutOfFold
 from panelforge.methods.outcomes.estimate import Accumulator, Estimate, HeldOut
 from panelforge.methods.outcomes.predictions import Predictions
@@ -25,8 +26,6 @@ class Outcome(ABC):
 
     kind: ClassVar[Kind]
     noun: ClassVar[str]
-    family: str
-    """Of the generalised linear model that suits it."""
     model: ClassVar[str]
     """What a pipeline takes when it names none."""
     criteria: ClassVar[Mapping[str, float]]
@@ -37,7 +36,8 @@ class Outcome(ABC):
     """The measure that a single split is given."""
     chance: ClassVar[float]
     """Of the main measure."""
-    predictions: ClassVar[type[Predictions]]
+    predictions: ClassVar[type[Predictions]] = Predictions
+    """What its models return."""
     accumulator: ClassVar[type[Accumulator]]
     outputs: int = 1
 
@@ -61,8 +61,16 @@ class Outcome(ABC):
         """For each mask of samples: is there anything in it to tell apart?"""
 
     @abstractmethod
-    def residuals(self, covariates: Floats) -> Floats:
-        """A number for each sample, larger where the covariates underrate its outcome."""
+    def response(self, *, balanced: bool = False) -> Response:
+        """As a penalised regression takes it; `balanced` weighs any classes equally."""
+
+    def residuals(self, covariates: Floats) -> Floats | None:
+        """Where one number can stand for a sample's truth: what the covariates leave of it."""
+        return None
+
+    def compact(self) -> tuple[Self, Ints]:
+        """Without the outputs that no sample has, and the positions of those that remain."""
+        return self, np.arange(self.outputs)
 
     @abstractmethod
     def calibrate(self, held: OutOfFold, rule: CallRule) -> Calibration: ...
@@ -126,5 +134,8 @@ class Samples:
         design = self.design.relabel(self.design.labels[rows])
         return Samples(self.outcome.take(rows), design, self.covariates[rows])
 
-    def without_covariates(self) -> "Samples":
-        return replace(self, covariates=self.covariates[:, :0])
+    def compact(self) -> tuple["Samples", Ints]:
+        outcome, present = self.outcome.compact()
+        if outcome is self.outcome:
+            return self, present
+        return replace(self, outcome=outcome, design=self.design.compact()[0]), present

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Final
 
 import numpy as np
 
 from panelforge.methods.arrays import Bools, Floats, Ints
+from panelforge.methods.lasso.families import Response
 from panelforge.methods.outcomes.base import Columns, Outcome
 from panelforge.methods.outcomes.calibration import Calibration, CallRule, OutOfFold
 from panelforge.methods.outcomes.class_measures import ClassEstimate, ClassSums
@@ -34,7 +35,6 @@ class Classes(Outcome):
 
     def __post_init__(self) -> None:
         self.outputs = len(self.names)
-        self.family = "logistic" if self.outputs == 2 else "multinomial"
 
     def take(self, rows: Ints) -> "Classes":
         return replace(self, labels=self.labels[rows])
@@ -48,8 +48,17 @@ class Classes(Outcome):
     def can_learn(self, trains: Bools) -> Bools:
         return np.asarray(np.count_nonzero(trains @ np.eye(self.outputs)[self.labels], axis=1) > 1)
 
-    def residuals(self, covariates: Floats) -> Floats:
-        return self.labels - self.labels.mean()
+    def response(self, *, balanced: bool = False) -> Response:
+        weights = 1 / np.bincount(self.labels)[self.labels] if balanced else None
+        family: Final = "logistic" if self.outputs == 2 else "multinomial"
+        return Response(family, self.labels, weights=weights)
+
+    def compact(self) -> tuple["Classes", Ints]:
+        present = np.flatnonzero(np.bincount(self.labels))
+        if len(present) == self.outputs:
+            return self, present
+        names = [self.names[code] for code in present]
+        return Classes(names, np.searchsorted(present, self.labels)), present
 
     def calibrate(self, held: OutOfFold, rule: CallRule) -> Calibration:
         labels = self.labels[held.rows]

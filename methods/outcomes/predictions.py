@@ -39,9 +39,9 @@ class Predictions:
 class Risks(Predictions):
     """Of an event. Calibration adds what a Cox model's scores alone cannot say."""
 
-    event_free: Floats | None = None
+    event_free: Floats
     """The chance of no event up to the horizon."""
-    high_risk: Bools | None = None
+    high_risk: Bools
 
 
 @dataclass(frozen=True, eq=False)

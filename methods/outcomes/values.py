@@ -7,6 +7,7 @@ import numpy as np
 
 from panelforge.core.measure import Measure
 from panelforge.methods.arrays import Bools, Floats, Ints
+from panelforge.methods.lasso.families import Response
 from panelforge.methods.outcomes.base import Columns, Outcome
 from panelforge.methods.outcomes.calibration import (
     LEAST_SLOPE,
@@ -33,11 +34,11 @@ class ValueSums(Accumulator):
 class Values(Outcome):
     values: Floats
 
-    kind, noun, family, model = "value", "a measured value", "linear", "linear"
+    kind, noun, model = "value", "a measured value", "linear"
     criteria: ClassVar = {"r2": 0.01}
     headline = ("r2", "mean_error")
     split_measure, chance = "r2", 0.0
-    predictions, accumulator = Predictions, ValueSums
+    accumulator = ValueSums
 
     @property
     def unit(self) -> float:
@@ -58,6 +59,9 @@ class Values(Outcome):
 
     def can_learn(self, trains: Bools) -> Bools:
         return np.array([np.ptp(self.values[train]) > 0 for train in trains])
+
+    def response(self, *, balanced: bool = False) -> Response:
+        return Response("linear", self.values)
 
     def residuals(self, covariates: Floats) -> Floats:
         centred = self.values - self.values.mean()

@@ -1,12 +1,8 @@
-"""Preprocessing in two halves, so that it cannot leak.
-
-`transform_samples` treats each sample on its own and learns nothing, so a job runs it once.
-`learn_scaling` learns the rest from training samples alone.
-"""
+"""What is learnt from training samples once they are transformed: the floor, the filters, the
+filling of gaps and the standardising."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -14,71 +10,9 @@ from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.kernels import moments
 from panelforge.methods.preprocess import spectra
-from panelforge.methods.preprocess.kinds import Transform
+from panelforge.methods.preprocess.profiles import Profiles
 
-# Stands for the logarithm of a value of zero or less, until a floor replaces it.
-BELOW_ANY_FLOOR = -1100.0
 _SUMMARY_CELLS = 600_000
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The resolved `[preprocess]` table."""
-
-    transform: Transform = "none"
-    floor: float | None = None
-    ceiling: float | None = None
-    min_fold: float | None = None
-    min_range: float | None = None
-    impute: Literal["mean", "median"] = "mean"
-    top_variance: int | None = None
-    standardize: bool = True
-    baseline: bool = False
-    normalize: bool = False
-    peaks: bool = False
-
-    @property
-    def needs_every_feature(self) -> bool:
-        """A sample's value of one feature depends on all its others."""
-        return self.transform == "logcpm" or self.baseline or self.normalize
-
-    @property
-    def filters(self) -> bool:
-        """Some features may be dropped before any is selected."""
-        limits = (self.min_fold, self.min_range, self.top_variance)
-        return self.peaks or any(limit is not None for limit in limits)
-
-    def unfiltered(self) -> "Recipe":
-        return replace(self, min_fold=None, min_range=None, top_variance=None, peaks=False)
-
-
-@dataclass(frozen=True, eq=False)
-class Profiles:
-    """Samples × features after the steps that treat each sample on its own."""
-
-    recipe: Recipe
-    values: Floats
-    lowest: Floats
-    """Each sample's smallest logarithm; minus infinity where no floor has to be learnt."""
-    has_missing: bool
-
-    def floors(self, trains: Bools) -> Floats:
-        """The floor that each row of training masks teaches."""
-        return np.asarray(np.where(trains, self.lowest, np.inf).min(axis=1))
-
-    def floored(self, features: Ints, rows: Ints | None = None) -> Floats:
-        """Rows × features at those rows' floor, neither imputed nor standardised.
-
-        This may be the study's own matrix: do not write to it.
-        """
-        everyone, everything = (np.arange(length) for length in self.values.shape)
-        rows = everyone if rows is None else rows
-        floor = self.lowest[rows].min()
-        whole = np.array_equal(rows, everyone) and np.array_equal(features, everything)
-        if whole and not np.fmin.reduce(self.values, axis=None) < floor:
-            return self.values
-        values = self.values[np.ix_(rows, features)]
-        return np.asarray(np.maximum(values, floor, out=values))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,46 +46,15 @@ class Scaling:
         return Scaling(self.features[positions], self.floor, fill, centre, spread)
 
 
-def transform_samples(raw: Floats, recipe: Recipe) -> Profiles:
-    """Baseline, normalisation, clipping and the logarithm. Never writes to `raw`."""
-    values = raw
-    if recipe.baseline:
-        values = spectra.remove_baseline(values)
-    if recipe.normalize:
-        values = spectra.normalize_current(values)
-    if recipe.floor is not None or recipe.ceiling is not None:
-        values = np.clip(values, recipe.floor, recipe.ceiling)
-    lowest = np.full(len(raw), -np.inf)
-    if recipe.transform != "none":
-        values = values.copy() if values is raw else values
-        lowest = np.array([_take_log(sample, recipe.transform) for sample in values])
-    return Profiles(recipe, values, lowest, has_missing=bool(np.isnan(values.sum())))
-
-
-def _take_log(sample: Floats, transform: Transform) -> float:
-    """Transform one sample in place and return its smallest logarithm."""
-    if transform == "logcpm":
-        # One count per million is added, so that a zero does not reveal the library's size.
-        np.maximum(sample, 0.0, out=sample)
-        sample *= 1e6 / (np.nansum(sample) or 1.0)
-        sample += 1.0
-    positive = sample > 0
-    sample[sample <= 0] = BELOW_ANY_FLOOR
-    np.log2(sample, out=sample, where=positive)
-    return float(sample.min(where=positive, initial=-BELOW_ANY_FLOOR))
-
-
-def learn_scaling(
-    profiles: Profiles, train: Ints, among: Bools | None = None, *, standardize: bool = True
-) -> Scaling:
+def learn_scaling(profiles: Profiles, train: Ints, among: Bools | None = None) -> Scaling:
     """Floor, filters, imputation and standardising, from the distinct `train` rows alone.
 
-    Only features `among` those marked may stay. `standardize=False` overrules the recipe.
+    Only features `among` those marked may stay.
     """
     trains = np.zeros((1, len(profiles.values)), dtype=bool)
     trains[0, train] = True
     [scaling] = learn_scalings(profiles, trains, among)
-    return scaling if standardize else scaling.unstandardized()
+    return scaling
 
 
 def learn_scalings(
@@ -159,10 +62,10 @@ def learn_scalings(
 ) -> Iterator[Scaling]:
     """`learn_scaling` for each row of training masks. Several share each pass over the matrix."""
     samples, features = profiles.values.shape
-    step, median = max(_SUMMARY_CELLS // features, 1), profiles.recipe.impute == "median"
+    step, impute = max(_SUMMARY_CELLS // features, 1), profiles.impute
     for some in np.split(trains, range(step, len(trains), step)):
         floors, split = profiles.floors(some), moments.arrange(np.zeros(samples, int), some, 1)
-        means, scatters = moments.class_moments(profiles.values, *split, floors, median)
+        means, scatters = moments.class_moments(profiles.values, *split, floors, impute)
         for train, floor, [centre], [scatter] in zip(some, floors, means, scatters, strict=True):
             yield _scaling(profiles, np.flatnonzero(train), float(floor), centre, scatter, among)
 
@@ -179,6 +82,8 @@ def _scaling(
     recipe = profiles.recipe
     constant = len(scatter) - int(np.count_nonzero(scatter > 0))
     allowed = np.ones(len(centre), dtype=bool) if among is None else among.copy()
+    if profiles.eligible is not None and (allowed & profiles.eligible).any():
+        allowed &= profiles.eligible
     if recipe.peaks:
         allowed &= np.bincount(spectra.pick_peaks(centre), minlength=len(centre)) > 0
     if recipe.min_fold is not None or recipe.min_range is not None:
@@ -192,8 +97,9 @@ def _scaling(
     if len(kept) < len(centre):
         centre, scatter = centre[kept], scatter[kept]
     fill = centre
-    if recipe.impute == "median":
-        fill = moments.fillings(moments.frozen(profiles.values), train, kept, floor, True)
+    if recipe.impute != "mean":
+        values = moments.frozen(profiles.values)
+        fill = moments.fillings(values, train, kept, floor, profiles.impute)
     deviation = np.sqrt(scatter / max(len(train) - 1, 1))
     scaling = Scaling(kept, floor, fill, centre, np.where(deviation > 0, deviation, 1.0), constant)
     return scaling if recipe.standardize else scaling.unstandardized()
@@ -209,7 +115,7 @@ def scale_panels(profiles: Profiles, trains: Bools, panels: Ints, *, standardize
         bounds,
         np.ascontiguousarray(panels),
         floors,
-        recipe.impute == "median",
+        profiles.impute,
         standardize and recipe.standardize,
     )
 
@@ -229,7 +135,7 @@ def _passes_variation_filter(profiles: Profiles, train: Ints, floor: float) -> B
     low, high = moments.extremes(moments.frozen(profiles.values), train)
     passes: Bools = low <= high
     low, high = (np.where(passes, np.maximum(end, floor), 0.0) for end in (low, high))
-    if recipe.transform != "none":
+    if recipe.transform not in ("none", "rank"):
         low, high = np.exp2(low), np.exp2(high)
     high = high + 1e-12 * np.abs(high)  # undoing the log must not turn a tie into a miss
     if recipe.min_fold is not None:

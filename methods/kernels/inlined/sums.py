@@ -18,6 +18,8 @@ from panelforge.methods.kernels.inlined.simd import (
     store,
 )
 
+MEAN, MEDIAN, LOW, HIGH = range(4)
+"""What fills a gap. The last two are one unit beyond the least or the greatest value."""
 _ROUNDING = 1e-13
 
 
@@ -89,19 +91,22 @@ def _median(seen: Floats, count: int) -> float:
 
 @helper
 def filling_of(
-    values: Floats, rows: Ints, column: int, floor: float, median: bool, seen: Floats
+    values: Floats, rows: Ints, column: int, floor: float, impute: int, seen: Floats
 ) -> float:
     """What stands in for a column's missing values; 0 if the rows have no other."""
-    count, total = 0, 0.0
+    count, total, least, most = 0, 0.0, np.inf, -np.inf
     for row in rows:
         value = values[row, column]
         if value == value:
             seen[count] = floor if value < floor else value
             total += seen[count] - seen[0]
+            least, most = min(least, seen[count]), max(most, seen[count])
             count += 1
     if count == 0:
         return max(0.0, floor)
-    return _median(seen, count) if median else float(seen[0] + total / count)
+    if impute in (LOW, HIGH):
+        return least - 1 if impute == LOW else most + 1
+    return _median(seen, count) if impute == MEDIAN else float(seen[0] + total / count)
 
 
 @helper
@@ -120,7 +125,7 @@ def sum_tile(
     bounds: Ints,
     start: int,
     floor: float,
-    median: bool,
+    impute: int,
     pivot: Floats,
     sums: Floats,
     squares: Floats,
@@ -149,7 +154,7 @@ def sum_tile(
     for j in range(width if gaps else 0):
         if total[j] == total[j]:
             continue
-        pivot[j] = filling_of(values, order[: bounds[classes]], start + j, floor, median, seen)
+        pivot[j] = filling_of(values, order[: bounds[classes]], start + j, floor, impute, seen)
         total[j] = total_squares[j] = 0.0
         for code in range(classes):
             rows = order[bounds[code] : bounds[code + 1]]
@@ -172,7 +177,7 @@ def learn_scale(
     rows: Ints,
     start: int,
     floor: float,
-    median: bool,
+    impute: int,
     standardize: bool,
     totals: tuple[Floats, Floats, Floats],
     seen: Floats,
@@ -190,8 +195,8 @@ def learn_scale(
         fill[j] = pivot[j] + sums[j] * share
         centre[j] = fill[j] if standardize else 0.0
         gain[j] = np.sqrt((len(rows) - 1) / scatter) if standardize & (scatter > 0) else 1.0
-    for j in range(len(pivot) if median else 0):
-        fill[j] = filling_of(values, rows, start + j, floor, median, seen)
+    for j in range(len(pivot) if impute != MEAN else 0):
+        fill[j] = filling_of(values, rows, start + j, floor, impute, seen)
     return constant
 
 

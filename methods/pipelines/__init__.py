@@ -1,0 +1,1 @@
+"""Preprocessing, a selector and a model, fitted on training samples as one."""

@@ -1,0 +1,1 @@
+"""Ways to choose a panel from training samples."""
