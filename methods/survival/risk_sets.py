@@ -41,12 +41,12 @@ class RiskSets(NamedTuple):
         gone = self.gone.reshape(-1, *[1] * (values.ndim - 1))
         return (1 - gone) * tails[self.first] + gone * tails[self.after]
 
-    def expected(self, hazards: Floats) -> Floats:
-        """Each sample's expected events, given its weight times its relative hazard."""
-        samples = len(hazards)
-        steps = self.weights / self.sums(hazards)
-        rises = np.bincount(self.first, steps * (1 - self.gone), samples + 1)
-        rises += np.bincount(self.after, steps * self.gone, samples + 1)
-        cumulative = np.empty(samples)
-        cumulative[self.order] = np.cumsum(rises[:-1])
-        return hazards * cumulative
+    def accrued(self, steps: Floats) -> Floats:
+        """Events × ... summed for each sample over the risk sets that hold it."""
+        rises = np.zeros((len(self.order) + 1, *steps.shape[1:]))
+        gone = self.gone.reshape(-1, *[1] * (steps.ndim - 1))
+        np.add.at(rises, self.first, steps * (1 - gone))
+        np.add.at(rises, self.after, steps * gone)
+        totals = np.empty_like(rises[:-1])
+        totals[self.order] = np.cumsum(rises[:-1], axis=0)
+        return totals
