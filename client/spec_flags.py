@@ -176,7 +176,7 @@ def flags_for(tables: Mapping[str, type[Options]]) -> list[Flag]:
 
 
 def job_tables(analysis: str) -> dict[str, type[Options]]:
-    spec = registry.spec_class(analysis)
+    spec = analysis_spec(analysis)
     assert spec is not None
     return {"data": ReadOptions, "preprocess": PreprocessSpec, analysis: spec}
 

@@ -52,7 +52,7 @@ def cochran_armitage(
     return chi_square, _two_sided(np.sqrt(chi_square))
 
 
-def jonckheere(groups: Sequence[ArrayLike], *, ties: bool = True) -> tuple[float, float]:
+def jonckheere(groups: Sequence[ArrayLike], *, ties: bool = True, inflation: float = 1.0) -> tuple[float, float]:
     """The Jonckheere–Terpstra statistic and its two-sided normal P, for groups in their order.
 
     The variance allows for ties, which ordered calls are full of; clinfun's does not.
@@ -66,7 +66,7 @@ def jonckheere(groups: Sequence[ArrayLike], *, ties: bool = True) -> tuple[float
     sizes = np.array([len(sample) for sample in samples], dtype=float)
     total = sizes.sum(keepdims=True)
     tied = np.unique(np.concatenate(samples), return_counts=True)[1] * 1.0 if ties else np.ones(1)
-    variance = _jonckheere_variance(total, sizes, tied)
+    variance = inflation * _jonckheere_variance(total, sizes, tied)
     excess = statistic - (total[0] ** 2 - sizes @ sizes) / 4
     return float(statistic), _two_sided(excess / np.sqrt(variance)) if variance > 1e-9 else 1.0
 

@@ -1,7 +1,8 @@
 """What an analysis must provide, and the pieces that plans are built from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import pairwise, starmap
 from typing import Any, Generic, TypeVar
@@ -10,6 +11,7 @@ import numpy as np
 
 from panelforge.core.shards import Arrays, Output, Progress, Shard
 from panelforge.methods.streams import Stream
+from panelforge.tasks import registry
 from panelforge.tasks.context import Context
 from panelforge.tasks.spec import AnalysisSpec
 
@@ -41,6 +43,10 @@ class Analysis(ABC, Generic[Spec]):
         """The spec with every default filled in. Raises InputError for what could not run."""
         return self.spec
 
+    def packages(self) -> dict[str, str]:
+        """The versions of other people's code, beyond our own, on which its results depend."""
+        return registry.packages(self.name)
+
     @abstractmethod
     def plan(self) -> Iterator[Shard]:
         """Every shard, each after those that it needs. Workers take them in about this order."""
@@ -56,6 +62,14 @@ class Analysis(ABC, Generic[Spec]):
         """A call of the method `step`; `place` tells it from the other calls."""
         key = "/".join(str(part) for part in (self.name, step, *place))
         return Shard(key, f"{self.name}.{step}", params, tuple(needs), seconds)
+
+    def gathering(
+        self, step: str, *place: object, needs: Mapping[str, Sequence[str]], **params: Any
+    ) -> Shard:
+        """A shard whose inputs have roles. Its step takes `roles`, for `in_roles`."""
+        roles = [role for role, keys in needs.items() for _ in keys]
+        keys = [key for own in needs.values() for key in own]
+        return self.shard(step, *place, needs=keys, roles=roles, **params)
 
     def tree(
         self, leaves: Iterable[Shard], step: str = "add", name: str = "sum", only: str = ""
@@ -90,6 +104,14 @@ class Analysis(ABC, Generic[Spec]):
         return Output(joined(inputs))
 
 
+def in_roles(inputs: Sequence[Arrays], roles: Sequence[str]) -> dict[str, list[Arrays]]:
+    """A shard's inputs by the role that its plan gave each."""
+    found: dict[str, list[Arrays]] = defaultdict(list)
+    for role, arrays in zip(roles, inputs, strict=True):
+        found[role].append(arrays)
+    return found
+
+
 def summed(inputs: Sequence[Arrays]) -> Arrays:
     return {name: reduce(np.add, (part[name] for part in inputs)) for name in inputs[0]}
 
@@ -103,13 +125,13 @@ def shard_seconds(total_seconds: float) -> float:
     return min(max(total_seconds / _SHARDS_BEFORE_GROWING, SHORTEST_SHARD), LONGEST_SHARD)
 
 
-def batches(units: int, seconds_each: float) -> Iterator[range]:
-    """Cut units of work into even runs of about a shard's length.
+def batches(units: int, seconds_each: float, most: int | None = None) -> Iterator[range]:
+    """Cut units of work into even runs of about a shard's length, and of `most` units at most.
 
     The last of many is quartered, so that workers that are out of step finish together.
     """
     total = units * seconds_each
-    count = min(units, max(1, round(total / shard_seconds(total))))
+    count = min(units, max(1, round(total / shard_seconds(total)), -(-units // (most or units or 1))))
     end = 4 * count
     quarters = [*range(0, end + 1, 4), *(range(end - 3, end) if count >= _MANY_SHARDS else ())]
     edges = sorted({units * quarter // end for quarter in quarters} if units else ())

@@ -30,6 +30,6 @@ def refuse_confounded(context: Context) -> None:
     table = pd.DataFrame(batches["counts"], batches["batches"], batches["classes"])
     raise InputError(
         "Every batch holds a single class, so no analysis can tell the class from the batch.\n"
-        f"{table.rename_axis(columns='batch').to_string(max_rows=40)}\n"
+        f"{table.rename_axis(columns=context.study.titles.get('batch', 'batch')).to_string(max_rows=40)}\n"
         "Measure samples of different classes in the same batch."
     )

@@ -14,7 +14,7 @@ from panelforge.core.errors import InputError
 from panelforge.core.shards import Arrays, Document, Output, Progress, Shard
 from panelforge.core.version import NUMERICS_VERSION
 from panelforge.formats.study import Study
-from panelforge.methods.preprocess.scaling import Recipe
+from panelforge.methods.preprocess.recipe import Recipe
 from panelforge.tasks.analysis import Analysis
 from panelforge.tasks.confounding import describe_batches, refuse_confounded
 from panelforge.tasks.context import Context, resolve_preprocess
@@ -39,7 +39,7 @@ class Job:
         draft = cls(JobSpec(spec.seed, preprocess, spec.analyses), study)
         supervised = [name for name, table in spec.analyses.items() if table.needs_labels]
         if supervised:
-            _require_classes(study, supervised[0])
+            _require_outcome(study, supervised[0])
             refuse_confounded(draft.context)
         tables = {name: analysis.resolve() for name, analysis in draft._analyses.items()}
         return cls(JobSpec(spec.seed, preprocess, tables), study)
@@ -47,7 +47,8 @@ class Job:
     @cached_property
     def identity(self) -> str:
         """Equal for jobs that must give equal results."""
-        content = [self.spec.to_document(), self.study.digest, NUMERICS_VERSION]
+        packages = {name: analysis.packages() for name, analysis in self._analyses.items()}
+        content = [self.spec.to_document(), self.study.digest, NUMERICS_VERSION, packages]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
     def plan(self) -> Iterator[Shard]:
@@ -72,7 +73,12 @@ class Job:
             "positive": study.positive,
             "groups": len(set(study.groups)) if study.groups else None,
             "batches": describe_batches(self.context),
-            "holdout_samples": len(study.holdout.samples) if study.holdout else None,
+            "events": None if study.events is None else sum(study.events),
+            "columns": dict(study.titles),
+            "covariates": list(study.covariates),
+            "kind": self.context.kind,
+            "cohorts": {name: len(cohort.samples) for name, cohort in study.cohorts.items()},
+            "holdout_samples": sum(len(own.samples) for own in study.cohorts.values()) or None,
             "spectra": study.spectra,
             "missing_values": int(np.isnan(study.values).sum()),
             "constant_features": int(constant.sum()),
@@ -82,11 +88,15 @@ class Job:
         }
 
 
-def _require_classes(study: Study, analysis: str) -> None:
-    if study.labels is None:
+def _require_outcome(study: Study, analysis: str) -> None:
+    if study.labels is None and study.times is None and study.responses is None:
         raise InputError(
-            f"{analysis} needs each sample's class. Give a sample sheet (--samples, data.samples) "
-            "and name its column (--label, data.label)."
+            f"{analysis} needs each sample's class, or another outcome. Give a sample sheet "
+            "(--samples, data.samples) and name its column: --label, --time with --event, or --value."
         )
-    if len(study.classes) < 2:
+    if study.events is not None and not any(study.events):
+        raise InputError(f"{analysis} needs events, but every sample is censored.")
+    if study.responses is not None and len(set(study.responses)) < 2:
+        raise InputError(f"{analysis} needs an outcome that varies, but every value is the same.")
+    if study.labels is not None and len(study.classes) < 2:
         raise InputError(f"{analysis} needs two classes, but every sample is {study.classes[0]!r}.")

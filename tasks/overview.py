@@ -1,5 +1,7 @@
 """The study as the analyses that hold nothing out see it: filtered once, on all samples."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from panelforge.methods.preprocess.scaling import Scaling, learn_scaling
@@ -14,7 +16,7 @@ def scaling_of_all(context: Context) -> Scaling:
 def count_kept(context: Context) -> int:
     """How many features pass the filters. Raises InputError when none does."""
     recipe = context.recipe
-    if recipe.peaks or recipe.min_fold is not None or recipe.min_range is not None:
+    if replace(recipe, top_variance=None).filters:
         return len(scaling_of_all(context).features)
     measured = len(context.study.features)
     return min(measured, recipe.top_variance or measured)

@@ -1,13 +1,6 @@
 """The analyses that a job file may name: the built-in ones, and installed plug-ins."""
 
-from __future__ import annotations
-
-from importlib.metadata import entry_points
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from panelforge.tasks.spec import AnalysisSpec
+from importlib.metadata import EntryPoint, entry_points
 
 BUILT_IN = {
     "markers": "panelforge.tasks.markers.spec:MarkersSpec",
@@ -17,12 +10,12 @@ BUILT_IN = {
 }
 
 
-def _installed() -> dict[str, str]:
-    return {point.name: point.value for point in entry_points(group="panelforge.analyses")}
+def _installed() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group="panelforge.analyses")}
 
 
 def names() -> list[str]:
-    return list(BUILT_IN | _installed())
+    return list(dict.fromkeys([*BUILT_IN, *_installed()]))
 
 
 def position(name: str) -> tuple[int, str]:
@@ -30,7 +23,14 @@ def position(name: str) -> tuple[int, str]:
     return (list(BUILT_IN).index(name) if name in BUILT_IN else len(BUILT_IN), name)
 
 
-def spec_class(name: str) -> type[AnalysisSpec] | None:
-    target = BUILT_IN.get(name) or _installed().get(name)
-    found: type[AnalysisSpec] | None = resolve_name(target) if target else None
-    return found
+def target(name: str) -> str | None:
+    """`module:Class` of its spec."""
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    return _installed()[name].value if name in _installed() else None
+
+
+def packages(name: str) -> dict[str, str]:
+    """A plug-in's version, on which its results depend."""
+    dist = None if name in BUILT_IN else _installed()[name].dist
+    return {dist.name: dist.version} if dist else {}

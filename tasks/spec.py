@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -12,6 +13,7 @@ from panelforge.core.errors import InputError, suggestion
 from panelforge.core.options import Options
 from panelforge.core.shards import Document
 from panelforge.formats.spec import DataSpec
+from panelforge.methods.preprocess.recipe import Impute, Transform
 from panelforge.tasks import registry
 
 
@@ -23,9 +25,24 @@ class AnalysisSpec(Options):
     needs_labels: ClassVar[bool] = True
 
 
+def analysis_spec(name: str) -> type[AnalysisSpec] | None:
+    target = registry.target(name)
+    found: type[AnalysisSpec] | None = resolve_name(target) if target else None
+    return found
+
+
 class PreprocessSpec(Options):
-    transform: Literal["auto", "none", "log2", "logcpm"] = Field(
-        "auto", description="auto: log-CPM for counts, log2 for raw intensities, else none."
+    transform: Literal["auto", Transform] = Field(
+        "auto",
+        description="auto: tmm for counts, log2 for intensities, log1p for TPM, else none. "
+        "rank: within each sample, so that it can be scored alone on another platform.",
+    )
+    references: int | None = Field(
+        None,
+        ge=2,
+        le=10_000,
+        description="Measure each sample against this many stable features, so that a model needs "
+        "only those and its panel. Default: 100 for rank.",
     )
     floor: float | None = Field(None, description="Raise smaller values to this, before a log.")
     ceiling: float | None = Field(None, description="Lower larger values to this, before a log.")
@@ -35,8 +52,10 @@ class PreprocessSpec(Options):
     min_range: float | None = Field(
         None, ge=0, description="Keep features whose largest value exceeds the least by this."
     )
-    impute: Literal["mean", "median"] = Field(
-        "mean", description="Fill a missing value with this summary of the training samples."
+    impute: Impute | None = Field(
+        None,
+        description="Fill a gap from the training samples; low and high go one unit beyond their "
+        "range. Default: low for non-detections, high for those of Ct, else mean.",
     )
     top_variance: int | None = Field(
         None, ge=1, description="Keep this many features, those of highest variance."
@@ -84,7 +103,7 @@ class JobSpec:
         preprocess = PreprocessSpec.parse(tables.pop("preprocess", {}), table="preprocess")
         analyses = {}
         for name in sorted(tables, key=registry.position):
-            spec_class = registry.spec_class(name)
+            spec_class = analysis_spec(name)
             if spec_class is None:
                 known = [*JOB_KEYS, "data", "preprocess", *registry.names()]
                 raise InputError(f"unknown key {name!r}. {suggestion(name, known)}")

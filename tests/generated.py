@@ -103,7 +103,7 @@ def keywords():
         _typed_dict("DataKeywords", "TypedDict", ReadOptions.model_fields),
         _typed_dict("StudyKeywords", "DataKeywords", PreprocessSpec.model_fields),
     ]
-    specs = {name: registry.spec_class(name) for name in registry.BUILT_IN}
+    specs = {name: analysis_spec(name) for name in registry.BUILT_IN}
     for model in dict.fromkeys(m for spec in specs.values() for m in _with_inner_tables(spec)):
         parts.append(_typed_dict(_table_name(model), "TypedDict", model.model_fields))
     for name, spec in specs.items():
@@ -152,7 +152,7 @@ def _reference(name, model, heading):
 
 def reference():
     models = {"data": DataSpec, "preprocess": PreprocessSpec}
-    models |= {name: registry.spec_class(name) for name in registry.BUILT_IN}
+    models |= {name: analysis_spec(name) for name in registry.BUILT_IN}
     lines = [
         line for name, model in models.items() for line in _reference(name, model, f"[{name}]")
     ]

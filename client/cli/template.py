@@ -58,7 +58,7 @@ def job_file(name: str, data: Mapping[str, Any], analyses: Sequence[str]) -> str
     lines += _table("data", DataSpec, data, "[data]")
     lines += _table("preprocess", PreprocessSpec, {}, "[preprocess]")
     for analysis in dict.fromkeys(analyses):
-        spec = registry.spec_class(analysis)
+        spec = analysis_spec(analysis)
         if spec is None:
             hint = suggestion(analysis, registry.names())
             raise InputError(f"There is no analysis {analysis!r}. {hint}")

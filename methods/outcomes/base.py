@@ -73,7 +73,11 @@ class Outcome(ABC):
         return self, np.arange(self.outputs)
 
     @abstractmethod
-    def calibrate(self, held: OutOfFold, rule: CallRule) -> Calibration: ...
+    def fit_calibration(self, held: OutOfFold) -> tuple[Calibration, Floats]:
+        """The outcome's regression on the scores and covariates, and each slope's standard error."""
+
+    def calibrate(self, held: OutOfFold, rule: CallRule) -> Calibration:
+        return self.fit_calibration(held)[0]
 
     @abstractmethod
     def restate(
@@ -84,6 +88,10 @@ class Outcome(ABC):
     @abstractmethod
     def accumulate(self, held: HeldOut, predictions: Any) -> tuple[Accumulator, Floats]:
         """The sums, and each split's `split_measure`."""
+
+    @abstractmethod
+    def quick_measure(self, held: HeldOut, scores: Floats) -> float:
+        """The main measure's value alone; NaN where the splits do not define it."""
 
     @abstractmethod
     def estimate(self, design: Design, sums: Any, scheme: str) -> Estimate: ...

@@ -60,9 +60,11 @@ class Classes(Outcome):
         names = [self.names[code] for code in present]
         return Classes(names, np.searchsorted(present, self.labels)), present
 
+    def fit_calibration(self, held: OutOfFold) -> tuple[Calibration, Floats]:
+        return fit_platt(held, self.labels[held.rows])
+
     def calibrate(self, held: OutOfFold, rule: CallRule) -> Calibration:
-        labels = self.labels[held.rows]
-        calibration, _ = fit_platt(held, labels)
+        labels, calibration = self.labels[held.rows], super().calibrate(held, rule)
         if not rule.has_threshold:
             return calibration
         assert self.positive is not None
@@ -96,6 +98,15 @@ class Classes(Outcome):
 
     def accumulate(self, held: HeldOut, predictions: Calls) -> tuple[ClassSums, Floats]:
         return ClassSums.of(held, self.labels, self.positive, predictions)
+
+    def quick_measure(self, held: HeldOut, scores: Floats) -> float:
+        areas = []
+        for code in np.unique(self.labels)[self.outputs == 2 :]:
+            member = self.labels[held.rows] == code
+            [(below, rivals)] = held.outranked(scores[:, code], ~member)
+            areas += [(below / rivals.clip(1))[member & (rivals > 0)]]
+        means = [own.mean() for own in areas if len(own)]
+        return float(np.mean(means)) if means else np.nan
 
     def estimate(self, design: Design, sums: ClassSums, scheme: str) -> ClassEstimate:
         return ClassEstimate(design, sums, scheme, self.positive, self.prevalence)

@@ -67,11 +67,7 @@ class Values(Outcome):
         centred = self.values - self.values.mean()
         return np.asarray(centred - covariates @ np.linalg.lstsq(covariates, centred)[0])
 
-    def calibrate(self, held: OutOfFold, rule: CallRule) -> Calibration:
-        return self.fit_line(held)[0]
-
-    def fit_line(self, held: OutOfFold) -> tuple[Calibration, Floats]:
-        """Least squares, and each slope's standard error."""
+    def fit_calibration(self, held: OutOfFold) -> tuple[Calibration, Floats]:
         terms, means, spreads = standardised_terms(held)
         truth, fits, errors = self.values[held.rows], [], []
         for scores, own, weights in zip(held.scores[:, :, 0], terms, held.weights, strict=True):
@@ -110,6 +106,10 @@ class Values(Outcome):
             *map(held.by_sample, (errors, np.abs(errors), errors**2)),
         )
         return sums, explained
+
+    def quick_measure(self, held: HeldOut, scores: Floats) -> float:
+        errors = (scores[:, 0] - self.values[held.rows]) / self.unit
+        return float(1 - (errors**2).sum() / ((self.deviations[held.rows] ** 2).sum() or np.nan))
 
     def estimate(self, design: Design, sums: ValueSums, scheme: str) -> "ValueEstimate":
         return ValueEstimate(design, sums, scheme, self)

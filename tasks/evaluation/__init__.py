@@ -1,0 +1,1 @@
+"""Splits, the shuffled null, test cohorts and comparisons, for `validate` and `search` alike."""

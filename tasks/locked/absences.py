@@ -1,0 +1,116 @@
+"""For each feature of a panel: its weight, the features that could stand in, and its loss's cost."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.outcomes.estimate import HeldOut
+from panelforge.methods.pipelines.fold import FittedPanel, Fold
+from panelforge.methods.pipelines.pipeline import Pipeline
+from panelforge.methods.preprocess.scaling import Scaling
+from panelforge.methods.resampling.splits import kfold
+from panelforge.methods.classifiers.fitting import Fitted
+from panelforge.methods.options import StepOptions
+from panelforge.methods.steps import Training
+from panelforge.tasks.locked.file import Absence, StandIn
+
+LARGEST_PANEL = 500
+_MOST_STAND_INS, _LEAST_CORRELATION = 5, 0.5
+_MOST_ROWS, _MOST_COSTED, _FOLDS = 500, 100, 5
+
+
+def describe_absences(
+    fold: Fold, pipeline: Pipeline, model: FittedPanel, names: Sequence[str]
+) -> tuple[list[Absence], Ints]:
+    """In the panel's order, and the columns of all the stand-ins."""
+    everything = replace(pipeline, signature=None)
+    scaling, x = fold.scaled(everything, standardize=True)
+    values, columns = fold.profiles.values, model.scaling.features
+    step = -(-len(x) // _MOST_ROWS)
+    own = model.scaling.unstandardized().apply(values, fold.train[::step])
+    stand_ins = _stand_ins(own, x[::step], scaling, columns)
+    weights = _weights(model, model.scaling.apply(values, fold.train[::step]))
+    costs = _costs(fold, pipeline, model, stand_ins)
+    found = [
+        Absence(
+            weight=weight,
+            cost=None if np.isnan(cost) else cost,
+            cost_with_stand_in=None if np.isnan(with_one) or not options else with_one,
+            stand_ins=[
+                StandIn(feature=names[column], correlation=r, slope=slope, intercept=intercept)
+                for column, r, slope, intercept in options
+            ],
+        )
+        for weight, (cost, with_one), options in zip(weights, costs, stand_ins, strict=True)
+    ]
+    return found, np.array([row[0] for options in stand_ins for row in options], dtype=np.int64)
+
+
+_StandIns = list[list[tuple[int, float, float, float]]]
+
+
+def _stand_ins(own: Floats, x: Floats, scaling: Scaling, panel: Ints) -> _StandIns:
+    """For each column of `own`: the best-correlated other features, with r, slope and intercept."""
+    means, found = x.mean(axis=0), []
+    squares = np.einsum("ij,ij->j", x, x) - len(x) * means**2
+    squares[(squares <= 1e-9) | np.isin(scaling.features, panel)] = np.inf
+    centred = own - own.mean(axis=0)
+    # Among thousands of features some correlate by chance, the more so with few samples.
+    least = max(_LEAST_CORRELATION, np.tanh(np.sqrt(2 * np.log(10 * len(means)) / max(len(x) - 3, 1))))
+    for start in range(0, len(panel), 16):
+        block = centred[:, start : start + 16]
+        for at, products in enumerate(block.T @ x, start):
+            r = products / np.sqrt(squares * (centred[:, at] @ centred[:, at] or 1.0))
+            best = np.flatnonzero(r >= least)
+            best = best[np.argsort(-r[best], kind="stable")[:_MOST_STAND_INS]]
+            slopes = products[best] / squares[best] / scaling.spread[best]
+            levels = scaling.centre[best] + scaling.spread[best] * means[best]
+            rows = (scaling.features[best], r[best].round(3), slopes, own[:, at].mean() - slopes * levels)
+            found.append(list(zip(*(row.tolist() for row in rows), strict=True)))
+    return found
+
+
+def _weights(model: FittedPanel, x: Floats) -> Floats:
+    """How far the scores move when each feature is held at its mean, as a share of all."""
+    x = x[:: -(-len(x) // 50)]
+    copies = np.repeat(x[None], x.shape[1] + 1, axis=0)
+    for column, copy in enumerate(copies[1:]):
+        copy[:, column] = x[:, column].mean()
+    scores = np.nan_to_num(model.fitted.predict(np.vstack(copies)).scores, neginf=0.0)
+    scores = scores.reshape(len(copies), -1)
+    moves = np.abs(scores[1:] - scores[0]).mean(axis=1)
+    return np.asarray(moves / (moves.sum() or 1.0))
+
+
+def _costs(fold: Fold, pipeline: Pipeline, model: FittedPanel, stand_ins: _StandIns) -> Floats:
+    """Features × with its mean, and with its best stand-in: the fall in the main measure when a
+    model of this very panel is cross-validated. The panel was chosen on these samples, so only
+    the fall means anything, and it errs high."""
+    rows = fold.train[:: -(-len(fold.train) // _MOST_ROWS)]
+    samples, values, scaling = fold.everyone.take(rows), fold.profiles.values, model.scaling
+    outcome, size = samples.outcome, len(scaling.features)
+    if samples.design.n_groups < _FOLDS or size > _MOST_COSTED:
+        return np.full((size, 2), np.nan)
+    x = scaling.apply(values, rows)
+    copies = np.repeat(x[None], 2 * size + 1, axis=0)
+    for at, options in enumerate(stand_ins):
+        copies[2 * at + 1 : 2 * at + 3, :, at] = x[:, at].mean()
+        for column, _, slope, intercept in options[:1]:
+            guess = intercept + slope * np.maximum(values[rows, column], scaling.floor)
+            guess = (guess - scaling.centre[at]) / scaling.spread[at]
+            copies[2 * at + 2, :, at] = np.where(np.isnan(guess), x[:, at].mean(), guess)
+    # A model that selects, or that has no fit of its own, is stood in for by the outcome's usual.
+    usual = pipeline.model.selects or pipeline.model.needs_own_fit
+    refitted = StepOptions(classifier=outcome.model) if usual else pipeline.options
+    tests = kfold(samples.design, _FOLDS, fold.stream, range(1))[0] == np.arange(_FOLDS)[:, None]
+    parts = []
+    for test in tests:
+        seen, present = samples.take(np.flatnonzero(~test)).compact()
+        fitted = Fitted.of(refitted, Training(x[~test], seen, fold.stream), present, outcome.outputs)
+        scores = fitted.predict(copies[:, test].reshape(-1, size)).scores
+        parts.append(scores.reshape(len(copies), -1, outcome.outputs))
+    held = HeldOut.of(tests)
+    found = np.array([outcome.quick_measure(held, own) for own in np.concatenate(parts, axis=1)])
+    return np.asarray(found[0] - found[1:].reshape(size, 2))
