@@ -59,7 +59,7 @@ class Evolution:
     rules: Breeding
     schedule: Schedule
     proposals: Ints
-    """New features are drawn from these; every feature is there, the likelier ones repeatedly."""
+    """New features are drawn from these; every candidate is there, the likelier ones often."""
     seeds: Sequence[Ints] = ()
     """Rankings, dealt to the islands in turn, whose leading features are the first elites."""
 
@@ -87,13 +87,14 @@ class Evolution:
     def _found(self, number: int, random: np.random.Generator) -> Island:
         rules, features = self.rules, self.fitness.features
         elite_sizes = np.arange(rules.smallest, rules.largest + 1)
+        candidates = np.flatnonzero(np.bincount(self.proposals))
         founders = max(rules.population, len(elite_sizes))
         children = np.full((founders, rules.largest), features)
         for row, size in enumerate(np.resize(elite_sizes, founders)):
             if self.seeds and row < len(elite_sizes):
                 chosen = self.seeds[number % len(self.seeds)][:size]
             else:
-                chosen = random.choice(features, size, replace=False)
+                chosen = random.choice(candidates, size, replace=False)
             children[row, :size] = np.sort(chosen)
         losses = self.fitness.losses(children, np.full(founders, np.inf))
         rows = np.r_[np.arange(rules.population), np.arange(len(elite_sizes))]

@@ -14,6 +14,7 @@ from panelforge.methods.jit import helper, kernel
 # With a range of sizes: how often a parent is an elite, and a child changes its size.
 _ELITE_PARENTS = 0.25
 _RESIZING = 0.3
+_NICHE_MATINGS = 0.9
 _TRIES = 64
 
 
@@ -26,6 +27,10 @@ class Breeding(NamedTuple):
     """The chance that two parents are crossed and not just copied."""
     mutation: float
     """The mean number of a child's features that are replaced."""
+    niches: bool = False
+    """Breed mostly among elites of like size. The population gathers at the fittest size, so
+    without this the other sizes of a range hardly improve.
+    """
 
 
 @helper
@@ -83,6 +88,15 @@ def _parent(losses: Floats, rules: Breeding, random: np.random.Generator) -> int
 
 
 @helper
+def _parents(losses: Floats, rules: Breeding, random: np.random.Generator) -> tuple[int, int]:
+    span = rules.largest - rules.smallest
+    if rules.niches and span and random.random() < _NICHE_MATINGS:
+        smaller = rules.population + _below(random, span)
+        return smaller, smaller + 1
+    return _parent(losses, rules, random), _parent(losses, rules, random)
+
+
+@helper
 def _cross(
     mother: Ints,
     father: Ints,
@@ -128,6 +142,8 @@ def _mutate(
         elif size > rules.smallest:
             _drop(panel, size, _below(random, size), features)
             size -= 1
+        if rules.niches:  # an elite, resized, already challenges its neighbour
+            return
     # At least one change when the mean allows it: a copy of a parent would be a wasted child.
     changes = 1 if random.random() < rules.mutation else 0
     while random.random() * rules.mutation > 1.0:
@@ -185,8 +201,8 @@ def breed(
     worst = losses[_worst(losses, rules.population)]
     kept = 0
     for _ in range(len(children) // 2):
-        mother = panels[_parent(losses, rules, random)]
-        father = panels[_parent(losses, rules, random)]
+        first, second = _parents(losses, rules, random)
+        mother, father = panels[first], panels[second]
         _copy(pair[0], mother)
         _copy(pair[1], father)
         if random.random() < rules.crossover:

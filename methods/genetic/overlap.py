@@ -1,158 +1,144 @@
 """How far the classes can be expected to overlap on a panel, in samples not yet seen.
 
-A leave-one-out score rewards features whose noise happens to fit these samples. This one models
-the classes as Gaussians and shrinks what chance inflates: differences of means towards zero,
-correlations towards none, and variances towards the typical one. Differences count for more
-where SVM-RFE, which errs in other ways, agrees. The constants were chosen on
-some studies and confirmed on others; docs/search.md lists both.
+The classes are modelled as Gaussians with one covariance. Their means and that covariance are
+computed once, for a pool of candidates, so a panel costs the same however many samples there are.
+docs/search.md gives the formulas, and the studies on which the constants were chosen.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.jit import kernel
-from panelforge.methods.kernels.inlined.simd import LANES, load, pointer, splat, store
+from panelforge.methods.genetic.memberships import memberships_of, softened
+from panelforge.methods.kernels import moments
+from panelforge.methods.kernels.overlap import expected_errors, forward
+from panelforge.methods.resampling.design import Design
 
-_WINSOR = 2.5  # standard deviations
-_THRESHOLD = 1.6  # standard errors taken off each difference of means
-_LEAST_KEPT = 0.1  # of a difference, so that a study without clear markers still has an order
-_VARIANCE_POOLING = 0.5
-_DIAGONAL_SHARE = 0.45
-_MEASUREMENT_NOISE = 0.15  # of the typical feature's variance, so quiet features count for less
-_UNRANKED_TRUST = 0.4  # in the differences of a feature that SVM-RFE drops first
-_RANK_OF_HALF_TRUST = 150
-_DECAY = 5.0  # of a pair's overlap with its squared Mahalanobis distance
-_FORWARD_CELLS = 2**18  # features × pairs that a forward step weighs
-_FEATURES_AT_ONCE = 1024
+# Noise added to each feature, in samples' worth of its variance, so it fades in a tall study.
+# Part is the instrument's, the same for all features before standardising: quiet ones get more.
+_OWN_NOISE, _INSTRUMENT_NOISE = 30.0, 40.0
+_QUIETEST = 2.0  # a feature counts as at most so many times quieter than the median one
+_LEADERS = 20
+_CELLS_AT_ONCE = 2**20
 
 
-def _typical(spreads: Floats) -> float:
-    return float(np.median(spreads[spreads > 0])) if spreads.any() else 1.0
+def pool_sizes(classes: int, size: int) -> tuple[int, int]:
+    """How many candidates are taken for their own strength, and how many more as partners."""
+    strong = max(400, min(20 * classes, 1000), 2 * size)
+    return strong, strong // 2
 
 
 class Overlap:
-    def __init__(self, x: Floats, labels: Ints, ranking: Ints, units: Floats | float = 1.0) -> None:
-        """`x` is samples × features, already divided by `units`; `ranking` is SVM-RFE's.
+    def __init__(
+        self,
+        x: Floats,
+        design: Design,
+        size: int,
+        units: Floats | float = 1.0,
+        target: Floats | None = None,
+    ) -> None:
+        """For panels of up to `size` columns of `x`, which was divided by `units`.
 
-        One more feature, which says nothing, pads short panels.
+        There must be two classes, or a target that varies. `x` is neither copied nor kept.
         """
-        labels = np.unique(labels, return_inverse=True)[1]
-        counts = np.bincount(labels)
-        spread = x.std(axis=0)
-        columns = np.zeros((x.shape[1] + 1, len(x)))
-        np.subtract(x.T, x.mean(axis=0)[:, None], out=columns[:-1])
-        columns[:-1] /= np.where(spread > 0, spread, 1)[:, None]
-        np.clip(columns, -_WINSOR, _WINSOR, out=columns)
-        self._means = columns @ ((labels[:, None] == np.arange(len(counts))) / counts)
-        for start in range(0, len(columns), _FEATURES_AT_ONCE):
-            some = slice(start, start + _FEATURES_AT_ONCE)
-            columns[some] -= self._means[some][:, labels]
-        columns /= np.sqrt(max(len(x) - len(counts), 1))
-        variances = np.einsum("ij,ij->i", columns, columns)
-        typical = max(_typical(variances), 1e-6)
-        moderated = (1 - _VARIANCE_POOLING) * variances + _VARIANCE_POOLING * typical
-        measured = np.append(spread * units, 0.0)
-        noise = _typical(measured) / np.where(measured > 0, measured, np.inf)
-        moderated += _MEASUREMENT_NOISE * np.minimum(noise, 10) ** 2
-        places = np.append(np.argsort(ranking), 0) / _RANK_OF_HALF_TRUST
-        self._trust = _UNRANKED_TRUST + (1 - _UNRANKED_TRUST) / (1 + places)
-        self._deviations = np.sqrt(moderated)
-        self._ridge = _DIAGONAL_SHARE * moderated
-        columns *= np.sqrt(1 - _DIAGONAL_SHARE)
-        self._residuals = columns
-        self._first, self._second = np.triu_indices(len(counts), 1)
-        self._errors = np.sqrt(1 / counts[self._first] + 1 / counts[self._second])
-        # Two classes that cannot be told apart cost about this many wrong calls.
-        self._weights = np.sqrt(counts[self._first] * counts[self._second])
-
-    def _differences(self, features: Ints) -> Floats:
-        """Shrunken differences of means, with a last axis of pairs of classes."""
-        model = (self._means, self._deviations, self._trust, self._errors)
-        return _shrunken(*model, features.ravel()).reshape(*features.shape, -1)
+        model = _Model(x, design, units, target)
+        strong, partners = pool_sizes(model.classes, size)
+        pool = np.arange(x.shape[1])
+        if len(pool) > strong + partners:
+            pool = _top(model.strengths(pool[:0]), strong)
+            # A partner says little alone, but much beside the leaders, whose noise it shares.
+            leaders = pool[forward(*model.moments(pool), _LEADERS, -1)]
+            strengths = model.strengths(leaders)
+            strengths[pool] = -1.0
+            pool = np.r_[pool, _top(strengths, partners)]
+        self.pool: Ints = pool
+        """The only features that a panel may hold."""
+        self._means, self._covariance = model.moments(pool)
+        self._places = np.full(x.shape[1] + 1, -1)
+        self._places[pool] = np.arange(len(pool))
 
     def expected_errors(self, panels: Ints) -> Floats:
-        residuals = self._residuals[panels]
-        covariances = residuals @ residuals.transpose(0, 2, 1).copy()
-        distances = _mahalanobis(covariances, self._ridge[panels], self._differences(panels))
-        return np.asarray((np.exp(-distances / _DECAY) * self._weights).sum(axis=1))
+        """The share of a class called wrongly, averaged over classes. Panels may be padded."""
+        return expected_errors(self._means, self._covariance, self._places[panels])
 
-    def strongest(self, count: int) -> Ints:
-        """The features that come nearest to being the best single one for some pair of classes."""
-        nearness = np.zeros(len(self._means) - 1)
-        effects = np.array((self._means / self._deviations[:, None])[:-1].T, order="C")
-        for first, second in zip(self._first, self._second, strict=True):
-            strength = np.abs(effects[first] - effects[second])
-            np.maximum(nearness, strength / (strength.max() or 1), out=nearness)
-        return np.argsort(-nearness, kind="stable")[:count]
-
-    def forward(self, size: int) -> Ints:
-        """Add, one at a time, the feature that lowers the expected errors most."""
-        pool = np.sort(self.strongest(max(size, _FORWARD_CELLS // len(self._weights))))
-        whole = len(pool) == len(self._residuals) - 1
-        residuals = self._residuals[:-1] if whole else self._residuals[pool]
-        differences = self._differences(pool)
-        variances = np.einsum("ij,ij->i", residuals, residuals) + self._ridge[pool]
-        factors, distances = np.zeros((size, len(pool))), np.zeros(len(self._weights))
-        chosen: list[int] = []
-        for step in range(size):
-            # `differences` and `variances` are what the chosen features leave unexplained.
-            gains = differences**2 / variances[:, None]
-            weights = self._weights * np.exp((distances.min() - distances) / _DECAY)
-            left = np.exp(-gains / _DECAY) @ weights
-            left[chosen] = np.inf
-            best = int(left.argmin())
-            chosen.append(best)
-            distances += gains[best]
-            root = np.sqrt(variances[best])
-            factors[step] = (
-                residuals @ residuals[best] - factors[:step, best] @ factors[:step]
-            ) / root
-            differences -= np.outer(factors[step], differences[best] / root)
-            variances = np.maximum(variances - factors[step] ** 2, 1e-9)
-        return pool[chosen]
+    def paths(self, count: int, size: int) -> list[Ints]:
+        """Features in the order of forward selection, from each of the best single features."""
+        firsts = np.argsort(self.expected_errors(self.pool[:, None]), kind="stable")[:count]
+        size = min(size, len(self.pool))
+        return [self.pool[forward(self._means, self._covariance, size, at)] for at in firsts]
 
 
-@kernel
-def _shrunken(
-    means: Floats, deviations: Floats, trust: Floats, errors: Floats, features: Ints
-) -> Floats:
-    differences = np.empty((len(features), len(errors)))
-    for row, feature in enumerate(features):
-        pair, threshold = 0, _THRESHOLD * deviations[feature]
-        for first in range(means.shape[1]):
-            for second in range(first + 1, means.shape[1]):
-                plain = means[feature, first] - means[feature, second]
-                size = max(abs(plain) - threshold * errors[pair], _LEAST_KEPT * abs(plain))
-                differences[row, pair] = np.copysign(size, plain) * trust[feature]
-                pair += 1
-    return differences
+def _top(strengths: Floats, count: int) -> Ints:
+    return np.sort(np.argpartition(-strengths, count)[:count])
 
 
-@kernel
-def _mahalanobis(covariances: Floats, ridges: Floats, differences: Floats) -> Floats:
-    """Squared distances, panels × pairs, by a Cholesky factor that carries the differences."""
-    panels, size, pairs = differences.shape
-    width = -(-(size + pairs) // (2 * LANES)) * 2 * LANES
-    factor, distances = np.zeros((size, width + LANES)), np.zeros((panels, pairs))
-    for panel in range(panels):
-        for feature in range(size):
-            row = pointer(factor, feature * (width + LANES))
-            for other in range(size):
-                row[other] = covariances[panel, feature, other]
-            for pair in range(pairs):
-                row[size + pair] = differences[panel, feature, pair]
-            for at in range(feature & -LANES, width, 2 * LANES):
-                left, right = load(row, at), load(row, at + LANES)
-                for earlier in range(feature):
-                    done = pointer(factor, earlier * (width + LANES))
-                    share = splat(done[feature])
-                    left = left - share * load(done, at)
-                    right = right - share * load(done, at + LANES)
-                store(row, at, left)
-                store(row, at + LANES, right)
-            scale = splat(1 / np.sqrt(row[feature] + ridges[panel, feature]))
-            for at in range(feature & -LANES, width, LANES):
-                store(row, at, load(row, at) * scale)
-            for pair in range(pairs):
-                distances[panel, pair] += row[size + pair] ** 2
-    return distances
+def _blocks(length: int, breadth: int) -> Iterator[slice]:
+    step = max(_CELLS_AT_ONCE // max(breadth, 1), 1)
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+class _Model:
+    """Each standardised feature, regressed on the softened memberships.
+
+    The fitted values give its class means, and the residuals its covariances.
+    """
+
+    def __init__(
+        self, x: Floats, design: Design, units: Floats | float, target: Floats | None
+    ) -> None:
+        self._x, memberships = x, memberships_of(design, target)
+        self.classes = memberships.shape[1]
+        soft = softened(x, design, memberships)
+        axes, lengths, _ = np.linalg.svd(soft - soft.mean(axis=0), full_matrices=False)
+        self._axes = np.ascontiguousarray(axes[:, lengths > 1e-8].T)
+        self._class_means = np.linalg.lstsq(memberships, self._axes.T)[0]
+        self._freedom = max(len(x) - self.classes, 1)
+        (self._centres,), (scatters,) = moments.moments_of(x, np.zeros(len(x), dtype=np.int64), 1)
+        varies = scatters > 1e-24 * len(x) * self._centres**2  # a constant's scatter is rounding
+        deviations = np.where(varies, np.sqrt(scatters / (len(x) - 1)), np.inf)
+        self._gains = 1 / deviations
+        typical = np.median((deviations * units)[varies]) if varies.any() else 1.0
+        quietness = np.minimum(typical / (deviations * units), _QUIETEST)
+        self._noise = (_OWN_NOISE + _INSTRUMENT_NOISE * quietness**2) / len(x)
+
+    def _standardised(self, rows: slice, features: Ints) -> Floats:
+        values = self._x[rows].take(features, axis=1)
+        values -= self._centres[features]
+        values *= self._gains[features]
+        return values
+
+    def moments(self, features: Ints) -> tuple[Floats, Floats]:
+        """Classes × features of means, and the covariance within classes, noise included."""
+        scatter = np.zeros((len(features), len(features)))
+        fitted = np.zeros((len(self._axes), len(features)))
+        for rows in _blocks(len(self._x), len(features)):
+            values = self._standardised(rows, features)
+            scatter += values.T @ values
+            fitted += self._axes[:, rows] @ values
+        scatter -= fitted.T @ fitted
+        scatter /= self._freedom
+        scatter[np.diag_indices(len(features))] += self._noise[features]
+        return self._class_means @ fitted, scatter
+
+    def strengths(self, given: Ints) -> Floats:
+        """How near each feature is to adding the most to the `given` ones, for some class."""
+        means, covariance = self.moments(given)
+        whitening = np.linalg.inv(np.linalg.cholesky(covariance))
+        residuals = self._standardised(slice(None), given).T
+        residuals = residuals - residuals @ self._axes.T @ self._axes
+        # Every row sums to zero, so `x` needs no centring.
+        probes = np.r_[self._axes, whitening @ residuals / self._freedom]
+        to_means = np.c_[self._class_means, -means @ whitening.T]
+        to_means -= to_means.mean(axis=0)
+        shares = np.r_[np.full(len(self._axes), 1 / self._freedom), np.ones(len(given))]
+        variances = (len(self._x) - 1) / self._freedom + self._noise
+        effects = np.empty((self.classes, len(variances)), dtype=np.float32)
+        for columns in _blocks(len(variances), len(probes)):
+            products = probes @ self._x[:, columns]
+            products *= self._gains[columns]
+            left = np.maximum(variances[columns] - shares @ products**2, 1e-12)
+            effects[:, columns] = (to_means @ products) ** 2 / left
+        effects[:, given] = 0.0
+        effects /= np.maximum(effects.max(axis=1, keepdims=True), 1e-30)
+        return np.asarray(effects.max(axis=0), dtype=np.float64)

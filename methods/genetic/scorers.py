@@ -9,7 +9,7 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.kernels import cluster_map
-from panelforge.methods.kernels.all_pairs import leave_one_out, tournament
+from panelforge.methods.kernels.all_pairs import all_pairs_of, leave_one_out
 from panelforge.methods.kernels.leave_one_out import gaussian_calls, neighbour_calls
 from panelforge.methods.kernels.svm import Kernel
 from panelforge.methods.resampling.design import Design
@@ -60,7 +60,7 @@ class SvmScorer(Scorer):
     def __init__(self, x: Floats, design: Design, cost: float, kernel: Kernel) -> None:
         super().__init__(x, design, centred=kernel.name != "poly")
         self._cost, self._kernel = float(cost), kernel
-        self._tournament = tournament(design)
+        self._pairs = all_pairs_of(design)
 
     def _call(self, panels: Ints, allowed: Floats, calls: Ints) -> None:
         grams = _grams(self._columns[panels])
@@ -68,7 +68,7 @@ class SvmScorer(Scorer):
             squares = np.diagonal(grams, axis1=1, axis2=2)
             sizes = self._sizes(panels)[:, None, None]
             grams = self._kernel.of_products(grams, squares[:, :, None], squares[:, None], sizes)
-        leave_one_out(self._tournament, grams, self._cost, allowed, calls)
+        leave_one_out(self._pairs, grams, self._cost, allowed, calls)
 
 
 class NeighbourScorer(Scorer):

@@ -8,21 +8,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.classifiers.binary import signs_of
-from panelforge.methods.genetic.fitness import PanelLoss
-from panelforge.methods.genetic.islands import Evolution, Island, Schedule
+from panelforge.methods.genetic.fitness import AccuracyLoss, GuidedLoss
+from panelforge.methods.genetic.islands import Evolution, Fitness, Island, Schedule
 from panelforge.methods.genetic.operators import Breeding
 from panelforge.methods.genetic.overlap import Overlap
 from panelforge.methods.genetic.scorers import Scorer
-from panelforge.methods.kernels.rfe import rank_jointly
 from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 
-# In the guided fitness a leave-one-out error counts for less, because the search can fit it.
-_GUIDED_ERROR_WEIGHT = 0.25
-# With a range of sizes, the share of samples that one more feature must be expected to put right.
-_GUIDED_COST_PER_FEATURE = 0.002
-_PROMISING_PER_PLACE = 5
+_RESERVES = 20  # features by which a seed's ranking outruns the largest panel
 
 
 @dataclass(frozen=True)
@@ -31,11 +25,9 @@ class Strategy:
     schedule: Schedule
     fitness: Literal["guided", "accuracy"]
     seeded: bool
-    cost: float = 1.0
-    """C of the SVM-RFE that guides and seeds."""
 
 
-class Outcome(NamedTuple):
+class Run(NamedTuple):
     """What one run found. Panels are padded, as on the islands."""
 
     elites: Ints
@@ -55,72 +47,62 @@ class Search:
         self,
         x: Floats,
         design: Design,
-        judge: Scorer,
+        scorer: Scorer | None,
         strategy: Strategy,
         units: Floats | float = 1.0,
+        target: Floats | None = None,
     ) -> None:
-        """`x` is samples × features, already divided by `units`."""
-        if np.count_nonzero(design.class_sizes) < 2:  # a fold with nothing to tell apart
-            strategy = replace(strategy, fitness="accuracy", seeded=False)
-        self.x, self.design, self.judge, self.strategy = x, design, judge, strategy
+        """`x` is samples × features, already divided by `units`.
+
+        Only the `accuracy` fitness needs `scorer`. A numeric `target` takes the place of the
+        design's classes, and needs the `guided` fitness.
+        """
+        if strategy.fitness == "accuracy" and (scorer is None or target is not None):
+            raise ValueError("the accuracy fitness needs classes and a leave-one-out scorer")
+        if np.ptp(design.labels if target is None else target) == 0:  # nothing to tell apart
+            strategy, scorer = replace(strategy, fitness="accuracy", seeded=False), None
+        self.x, self.design, self.strategy = x, design, strategy
         self.features = x.shape[1]
-        self._units = units
+        self._scorer, self._units, self._target = scorer, units, target
         largest = min(strategy.rules.largest, self.features)
         smallest = min(strategy.rules.smallest, largest)
-        self.rules = strategy.rules._replace(smallest=smallest, largest=largest)
-
-    @cached_property
-    def rfe_ranking(self) -> Ints:
-        signs = signs_of("ap", self.design)
-        return rank_jointly(self.x, signs, self.strategy.cost, self.rules.smallest // 2 + 1)
+        niches = strategy.fitness == "guided"
+        self.rules = strategy.rules._replace(smallest=smallest, largest=largest, niches=niches)
 
     @cached_property
     def _overlap(self) -> Overlap:
-        return Overlap(self.x, self.design.labels, self.rfe_ranking, self._units)
+        return Overlap(self.x, self.design, self.rules.largest, self._units, self._target)
 
     @cached_property
     def evolution(self) -> Evolution:
-        rules, strategy = self.rules, self.strategy
-        guided, span = strategy.fitness == "guided", rules.largest - rules.smallest
-        weight = _GUIDED_ERROR_WEIGHT if guided else 1.0
-        # Under plain accuracy, size only breaks ties.
-        per_feature = _GUIDED_COST_PER_FEATURE * len(self.x) if guided else 1 / (span + 1)
-        loss = PanelLoss(
-            self.features,
-            rules.smallest,
-            per_feature if span else 0.0,
-            self.judge,
-            self._overlap if guided else None,
-            weight,
-        )
-        everything = np.arange(self.features)
-        if not strategy.seeded:
-            return Evolution(loss, rules, strategy.schedule, everything)
-        pool = _PROMISING_PER_PLACE * rules.largest
-        seeds = (
-            self._overlap.forward(rules.largest),
-            self.rfe_ranking[:pool],
-            self._overlap.strongest(pool),
-        )
-        # Two draws in three come from the seeds' rankings, the third from every feature.
-        proposals = np.r_[
-            everything, np.resize(np.concatenate(seeds), 2 * max(self.features, 3 * pool))
-        ]
-        return Evolution(loss, rules, strategy.schedule, proposals, seeds)
+        rules, schedule = self.rules, self.strategy.schedule
+        loss: Fitness
+        if self.strategy.fitness == "guided":
+            loss, proposals = GuidedLoss(self.features, rules, self._overlap), self._overlap.pool
+        else:
+            loss = AccuracyLoss(self.features, rules, self._scorer)
+            proposals = np.arange(self.features)
+        if not self.strategy.seeded:
+            return Evolution(loss, rules, schedule, proposals)
+        seeds = self._overlap.paths(schedule.islands, rules.largest + _RESERVES)
+        # Half of the new features are drawn from the seeds.
+        promising = np.concatenate(seeds)
+        proposals = np.r_[proposals, promising.repeat(-(-len(proposals) // len(promising)))]
+        return Evolution(loss, rules, schedule, proposals, seeds)
 
     def run(
         self, stream: Stream, report: Callable[[int, float], None] = lambda generation, loss: None
-    ) -> Outcome:
+    ) -> Run:
         schedule = self.strategy.schedule
         islands, epochs = range(schedule.islands), range(schedule.epochs)
         return self.outcome(self.evolution.advance({}, islands, epochs, stream, report))
 
-    def outcome(self, islands: Mapping[int, Island]) -> Outcome:
+    def outcome(self, islands: Mapping[int, Island]) -> Run:
         ordered = [islands[number] for number in sorted(islands)]
         sizes = self.rules.largest - self.rules.smallest + 1
         elites = np.array([island.panels[-sizes:] for island in ordered])
         losses = np.array([island.losses[-sizes:] for island in ordered])
-        return Outcome(
+        return Run(
             *best_by_size(elites, losses),
             sum(island.evaluations for island in ordered),
             np.array([island.trace for island in ordered]),
@@ -129,12 +111,12 @@ class Search:
     def unpadded(self, panel: Ints) -> Ints:
         return np.asarray(panel[panel < self.features])
 
-    def final_panel(self, outcomes: Sequence[Outcome], rule: Literal["best", "consensus"]) -> Ints:
+    def final_panel(self, runs: Sequence[Run], rule: Literal["best", "consensus"]) -> Ints:
         """The fittest panel of any run, or as many of the features that the runs chose most."""
-        best = self.unpadded(min(outcomes, key=lambda outcome: outcome.losses.min()).best)
+        best = self.unpadded(min(runs, key=lambda run: run.losses.min()).best)
         if rule == "best":
             return best
-        chosen = np.concatenate([self.unpadded(outcome.best) for outcome in outcomes])
+        chosen = np.concatenate([self.unpadded(run.best) for run in runs])
         votes = 2 * np.bincount(chosen, minlength=self.features)
         votes[best] += 1
         return np.sort(np.argsort(-votes, kind="stable")[: len(best)])

@@ -5,6 +5,7 @@ from typing import Literal
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.options import ClassifierOptions
 from panelforge.methods.genetic import scorers
+from panelforge.methods.genetic.costs import evaluation_seconds, setup_seconds
 from panelforge.methods.genetic.islands import Schedule
 from panelforge.methods.genetic.operators import Breeding
 from panelforge.methods.genetic.search import Search, Strategy
@@ -32,35 +33,12 @@ def default_fitness(options: ClassifierOptions) -> Literal["guided", "accuracy"]
     return "accuracy" if curved else "guided"
 
 
-def evaluation_seconds(options: ClassifierOptions, samples: int, classes: int, size: int) -> float:
-    """The cost model of one candidate."""
-    match options.classifier:
-        case "dlda" | "mlhd":
-            nanoseconds = samples * size * (2 + classes / 2) + size * size * (40 + samples / 10)
-        case "knn":
-            nanoseconds = samples * (300 + samples * (1 + size / 20))
-        case "cluster_map":
-            nanoseconds = samples * size * (10 + samples / 20)
-        case _:
-            pair = 2 * samples / classes
-            duel = (150 + 10 * pair) * (1 + pair / 300)
-            nanoseconds = samples * (classes - 1) * duel + samples * samples * size / 15
-    return 1e-5 + nanoseconds * 1e-9
-
-
-def setup_seconds(samples: int, classes: int, features: int) -> float:
-    """The cost model of scaling one training set, its SVM-RFE and its seeds."""
-    pairs = classes * (classes - 1) / 2
-    solving = 60 * pairs * (2 * samples / classes) ** 2.5 * 4e-9
-    return float(0.03 + solving + features * samples * (4e-8 + 1e-9 * pairs + 1e-10 * samples))
-
-
 def selector_strategy(
     options: ClassifierOptions, size: int, generations: int = 200, population: int = 20
 ) -> Strategy:
     schedule = Schedule(generations, 3, max(1, generations // 5), 2, None)
     rules = Breeding(population, size, size, 2, 0.8, 1.0)
-    return Strategy(rules, schedule, default_fitness(options), seeded=True, cost=options.c)
+    return Strategy(rules, schedule, default_fitness(options), seeded=True)
 
 
 def select_panel(

@@ -1,4 +1,4 @@
-"""Leave-one-out calls of all-pairs SVMs. A machine is fitted once; groups are taken out of it."""
+"""Leave-one-out calls of all-pairs SVMs. Each is fitted once, and groups are taken out of it."""
 
 from typing import Any, NamedTuple
 
@@ -10,15 +10,15 @@ from panelforge.methods.kernels.inlined import active_set
 from panelforge.methods.kernels.inlined.simd import pointer
 from panelforge.methods.resampling.design import Design
 
-# A machine's record: where its members and memory start, the group that it is fitted without,
-# and the solver's own tallies.
+# A binary classifier's record: where its members and memory start, the group that it is fitted
+# without, and the solver's own counters.
 _SIZE, _MEMBERS, _MEMORY, _HELD_OUT, _TALLIES = range(5)
 _RECORD = _TALLIES + active_set.TALLIES
 _UNFITTED, _NOBODY = -2, -1
 
 
-class Tournament(NamedTuple):
-    """The all-pairs machines of one set of samples, as flat arrays."""
+class AllPairs(NamedTuple):
+    """The binary classifiers of one set of samples, as flat arrays."""
 
     labels: Ints
     groups: Ints
@@ -28,10 +28,10 @@ class Tournament(NamedTuple):
     absent: Ints
     """Groups × classes: the class has no sample outside the group."""
     records: Ints
-    """Classes × classes of records; the machine of a < b is at [a, b]."""
+    """Classes × classes of records; that of a < b is at [a, b]."""
     members: Ints
     position: Ints
-    """Samples × classes: the sample's place in its class's machine against that class."""
+    """Samples × classes: the sample's place in its class's SVM against that class."""
     memory: Floats
     votes: Ints
     order: Ints
@@ -39,7 +39,7 @@ class Tournament(NamedTuple):
 
 
 class _Trial(NamedTuple):
-    """What the duels over one sample need. An array would be seven words to pass, not one."""
+    """What one sample's pairwise decisions need. An array is seven words to pass, not one."""
 
     samples: int
     classes: int
@@ -58,7 +58,7 @@ class _Trial(NamedTuple):
 
 @helper
 def _first_wins(t: _Trial, a: int, b: int) -> bool:
-    """The verdict on the sample of machine a < b, fitted without the sample's group."""
+    """The decision on the sample between classes a < b, fitted without the sample's group."""
     record = pointer(t.records, (a * t.classes + b) * _RECORD)
     size, members = record[_SIZE], pointer(t.members, record[_MEMBERS])
     m = active_set.machine(size, pointer(t.memory, record[_MEMORY]), pointer(record, _TALLIES))
@@ -97,7 +97,7 @@ def _held_out_call(t: _Trial, absent: Any, votes: Any) -> int:
             won = _first_wins(t, min(own, rival), max(own, rival)) == (own < rival)
             votes[own if won else rival] += 1
             unbeaten &= won
-    if unbeaten:  # the other duels cannot matter
+    if unbeaten:  # the other pairwise decisions cannot matter
         return int(own)
     for a in range(t.classes):
         for b in range(a + 1, t.classes):
@@ -111,7 +111,7 @@ def _held_out_call(t: _Trial, absent: Any, votes: Any) -> int:
 
 
 @kernel
-def leave_one_out(t: Tournament, grams: Floats, cost: float, allowed: Floats, calls: Ints) -> None:
+def leave_one_out(t: AllPairs, grams: Floats, cost: float, allowed: Floats, calls: Ints) -> None:
     """For each Gram matrix, each sample's call with its group left out.
 
     A matrix is abandoned once it has more errors than `allowed`; the rest of its row is then
@@ -152,7 +152,7 @@ def leave_one_out(t: Tournament, grams: Floats, cost: float, allowed: Floats, ca
                 t.order[0] = sample
 
 
-def tournament(design: Design) -> Tournament:
+def all_pairs_of(design: Design) -> AllPairs:
     labels, classes = design.labels, design.n_classes
     records = np.zeros((classes, classes, _RECORD), dtype=np.int64)
     position = np.zeros((len(labels), classes), dtype=np.int64)
@@ -165,7 +165,7 @@ def tournament(design: Design) -> Tournament:
         members += rows.tolist()
         memory += active_set.memory_needed(len(rows))
     mates, mate_starts = design.mates
-    return Tournament(
+    return AllPairs(
         labels,
         design.groups,
         mates,
