@@ -87,7 +87,7 @@ class Evolution:
     def _found(self, number: int, random: np.random.Generator) -> Island:
         rules, features = self.rules, self.fitness.features
         elite_sizes = np.arange(rules.smallest, rules.largest + 1)
-        candidates = np.flatnonzero(np.bincount(self.proposals))
+        candidates = np.unique(self.proposals)
         founders = max(rules.population, len(elite_sizes))
         children = np.full((founders, rules.largest), features)
         for row, size in enumerate(np.resize(elite_sizes, founders)):

@@ -15,6 +15,7 @@ from panelforge.methods.resampling.design import Design
 _SIZE, _MEMBERS, _MEMORY, _HELD_OUT, _TALLIES = range(5)
 _RECORD = _TALLIES + active_set.TALLIES
 _UNFITTED, _NOBODY = -2, -1
+_FAVOURITES = 3  # classes tried as unbeaten before every vote is counted
 
 
 class AllPairs(NamedTuple):
@@ -87,21 +88,31 @@ def _first_wins(t: _Trial, a: int, b: int) -> bool:
 
 
 @helper
+def _beaten_by(t: _Trial, absent: Any, code: int) -> int:
+    """The first class to win a pairwise decision against this one, if any does."""
+    for rival in range(t.classes):
+        if rival == code or absent[rival]:
+            continue
+        if _first_wins(t, min(code, rival), max(code, rival)) != (code < rival):
+            return rival
+    return _NOBODY
+
+
+@helper
 def _held_out_call(t: _Trial, absent: Any, votes: Any) -> int:
     """The class that wins the vote; of equals, the first."""
-    own, unbeaten = t.labels[t.sample], not absent[t.labels[t.sample]]
+    # An unbeaten class wins whatever the other decisions are, so their SVMs need no fitting.
+    favourite = t.labels[t.sample]
+    for _ in range(0 if absent[favourite] else _FAVOURITES):
+        rival = _beaten_by(t, absent, favourite)
+        if rival == _NOBODY:
+            return int(favourite)
+        favourite = rival
     for code in range(t.classes):
         votes[code] = -1 if absent[code] else 0
-    for rival in range(t.classes if unbeaten else 0):
-        if rival != own and not absent[rival]:
-            won = _first_wins(t, min(own, rival), max(own, rival)) == (own < rival)
-            votes[own if won else rival] += 1
-            unbeaten &= won
-    if unbeaten:  # the other pairwise decisions cannot matter
-        return int(own)
     for a in range(t.classes):
         for b in range(a + 1, t.classes):
-            if a != own and b != own and not absent[a] and not absent[b]:
+            if not absent[a] and not absent[b]:
                 votes[a if _first_wins(t, a, b) else b] += 1
     winner = 0
     for code in range(t.classes):
