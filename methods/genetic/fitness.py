@@ -13,8 +13,8 @@ from panelforge.methods.genetic.operators import Breeding
 from panelforge.methods.genetic.overlap import Overlap
 from panelforge.methods.genetic.scorers import Scorer
 
-# The share of calls that one more feature must be expected to put right.
-_GUIDED_COST_PER_FEATURE = 0.002
+# One more feature must be expected to put right half a training sample, and this share of calls.
+_LEAST_COST_PER_FEATURE = 0.002
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,11 @@ class GuidedLoss:
     features: int
     rules: Breeding
     overlap: Overlap
+    samples: int
 
     def losses(self, panels: Ints, bounds: Floats) -> Floats:
-        costs = _GUIDED_COST_PER_FEATURE * _extra_features(panels, self.features, self.rules)
+        per_feature = max(0.5 / self.samples, _LEAST_COST_PER_FEATURE)
+        costs = per_feature * _extra_features(panels, self.features, self.rules)
         return self.overlap.expected_errors(panels) + costs
 
 

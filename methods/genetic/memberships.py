@@ -11,7 +11,10 @@ from panelforge.methods.resampling.design import Design
 
 MOST_SAMPLES_SOFTENED = 1000
 """With more, luck is small and the samples' inner products are dear."""
-_LARGEST_SHARE, _SHARE_PER_R2 = 0.5, 2.0
+_LARGEST_SHARE = 0.5
+# The held-out R² that earns that share. A measured value, and far more a time to an event, is
+# noisier than a label, so poorer predictions improve on it.
+_ENOUGH_FOR_CLASSES, _ENOUGH_FOR_A_TARGET = 0.25, 0.05
 _PENALTY = 0.1  # of a sample's mean squared length
 
 
@@ -26,7 +29,7 @@ def memberships_of(design: Design, target: Floats | None) -> Floats:
     return np.column_stack([(1 - scores) / 2, (1 + scores) / 2])
 
 
-def softened(x: Floats, design: Design, memberships: Floats) -> Floats:
+def softened(x: Floats, design: Design, memberships: Floats, *, numeric: bool) -> Floats:
     """Mixed with held-out predictions, as far as those are any good."""
     if len(x) > MOST_SAMPLES_SOFTENED or design.n_groups < 2:
         return memberships
@@ -36,7 +39,8 @@ def softened(x: Floats, design: Design, memberships: Floats) -> Floats:
     if agreement <= 0:
         return memberships
     r2 = agreement**2 / float((given**2).sum() * (guessed**2).sum())
-    return memberships + min(_SHARE_PER_R2 * r2, _LARGEST_SHARE) * (predicted - memberships)
+    enough = _ENOUGH_FOR_A_TARGET if numeric else _ENOUGH_FOR_CLASSES
+    return memberships + _LARGEST_SHARE * min(r2 / enough, 1) * (predicted - memberships)
 
 
 def held_out_ridge(x: Floats, design: Design, responses: Floats) -> Floats:

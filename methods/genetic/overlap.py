@@ -89,7 +89,7 @@ class _Model:
     ) -> None:
         self._x, memberships = x, memberships_of(design, target)
         self.classes = memberships.shape[1]
-        soft = softened(x, design, memberships)
+        soft = softened(x, design, memberships, numeric=target is not None)
         axes, lengths, _ = np.linalg.svd(soft - soft.mean(axis=0), full_matrices=False)
         self._axes = np.ascontiguousarray(axes[:, lengths > 1e-8].T)
         self._class_means = np.linalg.lstsq(memberships, self._axes.T)[0]

@@ -78,7 +78,8 @@ class Search:
         rules, schedule = self.rules, self.strategy.schedule
         loss: Fitness
         if self.strategy.fitness == "guided":
-            loss, proposals = GuidedLoss(self.features, rules, self._overlap), self._overlap.pool
+            loss = GuidedLoss(self.features, rules, self._overlap, len(self.x))
+            proposals = self._overlap.pool
         else:
             loss = AccuracyLoss(self.features, rules, self._scorer)
             proposals = np.arange(self.features)

@@ -38,6 +38,14 @@ def test_a_range_finds_the_best_panel_of_every_size(seeded):
         assert list(search.unpadded(run.elites[size - 1])) == list(best)
 
 
+def test_the_fittest_of_a_range_is_not_filled_up_with_noise():
+    labels, x = np.arange(40) % 2, noise(40, 300)
+    x[:, :4] += 2 * labels[:, None]
+    panel = final(Search(x, Design.of(labels), None, guided(1, 20)))
+    assert len(panel) >= 2
+    assert set(panel) <= {0, 1, 2, 3}
+
+
 def test_random_founders_come_from_the_pool():
     search = Search(noise(30, 5000), Design.of(np.arange(30) % 2), None, guided(2, 9, 8, False))
     for island in search.evolution.advance({}, range(3), range(1), Stream(0)).values():

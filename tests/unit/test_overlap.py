@@ -27,7 +27,8 @@ def problem(seed, classes, samples=50, features=60):
 
 
 def plain_error(x, design, memberships, units, panel):
-    soft, (samples, classes) = softened(x, design, memberships), memberships.shape
+    samples, classes = memberships.shape
+    soft = softened(x, design, memberships, numeric=design.n_classes == 1)
     deviations = x.std(axis=0, ddof=1)
     z = ((x - x.mean(axis=0)) / deviations)[:, panel]
     fitted = soft @ np.linalg.lstsq(soft, z)[0]
@@ -70,8 +71,10 @@ def test_memberships_are_softened_by_ridge_without_each_group(seed, features):
     expected = cross_val_predict(ridge, x, given, groups=design.groups, cv=LeaveOneGroupOut())
     assert held_out_ridge(x, design, given) == pytest.approx(expected)
     r = np.corrcoef(*((each - each.mean(axis=0)).ravel() for each in (given, expected)))[0, 1]
-    share = min(2 * max(r, 0) ** 2, 0.5)
-    assert softened(x, design, given) == pytest.approx((1 - share) * given + share * expected)
+    for numeric, slope in ((False, 2), (True, 10)):
+        share = min(slope * max(r, 0) ** 2, 0.5)
+        mixed = (1 - share) * given + share * expected
+        assert softened(x, design, given, numeric=numeric) == pytest.approx(mixed)
 
 
 @pytest.mark.parametrize("classes", [2, 5])
