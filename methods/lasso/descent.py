@@ -1,7 +1,10 @@
 """The solver for a few columns: coordinate descent with Anderson's acceleration.
 
 A sweep takes the family's residuals and curvatures at the current fit and moves each column once
-on that quadratic. The last few sweeps are then mixed to cancel their steps (Walker and Ni 2011).
+on that quadratic. The first sweeps take the columns in fresh orders, because a fixed one is slow
+where they share a factor. After that, the last few sweeps are mixed to cancel their steps (Walker
+and Ni 2011).
+
 A state is one vector: columns × outputs coefficients, then outputs × samples linear predictors.
 """
 
@@ -19,6 +22,7 @@ Singles = NDArray[np.float32]
 
 LINEAR, LOGISTIC, MULTINOMIAL, COX = range(4)
 MEMORY = 6
+_SHUFFLED_SWEEPS = 6
 _MOST_SWEEPS = 5000
 
 
@@ -45,6 +49,7 @@ class Work(NamedTuple):
     shapes: Floats
     pulls: Floats
     algebra: Floats
+    order: Ints
 
     @classmethod
     def sized(cls, columns: int, outputs: int, samples: int) -> "Work":
@@ -56,6 +61,7 @@ class Work(NamedTuple):
             np.empty((columns, outputs + 1)),
             np.zeros(2 * outputs + 1),
             np.zeros((2, MEMORY, MEMORY + 1)),
+            np.arange(columns),
         )
 
 
@@ -177,6 +183,7 @@ def _sweep(
     l1: float,
     l2: float,
     everyone: bool,
+    order: Ints,
 ) -> tuple[float, bool]:
     """Move each column once. Returns the largest squared breach of optimality that was met, and
     whether a column came or went.
@@ -186,7 +193,7 @@ def _sweep(
     """
     outputs, samples = problem.targets.shape
     breach, changed = 0.0, False
-    for j in range(len(problem.columns)):
+    for j in order:
         scale, own, shape = problem.scales[j], state[j * outputs :], shapes[j]
         was_in = scale == 0
         for k in range(outputs):
@@ -232,6 +239,15 @@ def _sweep(
                 residual[i] -= curvature[i] * (step * column[i] - shift)
         breach = max(breach, moved * (bend / scale + l2 * scale if scale else bend) ** 2)
     return breach, changed
+
+
+@helper
+def _shuffle(order: Ints, seed: int) -> None:
+    """All but the intercept."""
+    for at in range(len(order) - 1, 1, -1):
+        seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
+        other = 1 + (seed * at >> 31)
+        order[at], order[other] = order[other], order[at]
 
 
 @helper
@@ -315,9 +331,11 @@ def _solve(
         _copy(at_start, residuals)
         _copy(left, residuals)
         paid, reach, stale = penalty, 1.0, False
+        if sweeps < _SHUFFLED_SWEEPS:
+            _shuffle(work.order, sweeps)
         everyone = breach <= 4 * tolerance**2 or sweeps % 8 == 3
         breach, changed = _sweep(
-            problem, end, left, curvatures, work.shapes, work.pulls, l1, l2, everyone
+            problem, end, left, curvatures, work.shapes, work.pulls, l1, l2, everyone, work.order
         )
         for i in range(len(predictors)):
             predictors[i] += (residuals[i] - left[i]) / curvatures[i]
@@ -325,7 +343,7 @@ def _solve(
             break
         _combine(step, end, -1.0, start)
         _copy(trial, end)
-        count = 0 if changed else count + 1
+        count = 0 if changed or sweeps < _SHUFFLED_SWEEPS else count + 1
         if count:
             _combine(work.steps[(count - 1) % MEMORY], step, -1.0, last_step)
             _combine(work.states[(count - 1) % MEMORY], end, -1.0, last_end)
