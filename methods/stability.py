@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.lasso.families import Loss, Response
-from panelforge.methods.lasso.screening import Standardised, Walk, advance, begin
+from panelforge.methods.lasso.screening import Walk, advance, begin
+from panelforge.methods.lasso.standardised import Standardised
 from panelforge.methods.streams import Stream
 
 SUBSAMPLES = 50
@@ -97,12 +98,16 @@ def stability(counts: NDArray[Any], subsamples: int) -> Stability:
     """From `count_selections`, summed over that many subsamples.
 
     At a score, the rate is the mean number of features that reach it, over the shuffles and the
-    outcome itself, as a share of the outcome's. It is never below 1 / (1 + shuffles).
+    outcome itself, as a share of the outcome's. Correlated features reach a score together, so no
+    rate is put below the permutation P of the least one. That makes it exact on pure noise, and
+    never below 1 / (1 + shuffles).
     """
     scores, levels = counts[1:], int(counts[1:].max()) + 1
     tallies = np.array([np.bincount(own, minlength=levels) for own in scores])
     reaching = np.cumsum(tallies[:, ::-1], axis=1)[:, ::-1]
-    rates = np.minimum.accumulate(reaching.mean(axis=0) / np.maximum(reaching[0], 1))
+    ratios = np.where(reaching, reaching.mean(axis=0) / np.maximum(reaching, 1), np.inf)
+    least = ratios.min(axis=1)
+    rates = np.maximum(np.minimum.accumulate(ratios[0]), np.mean(least <= least[0]))
     score = scores[0] / (subsamples * len(_PENALTIES))
     return Stability(counts[0] / subsamples, score, rates[scores[0]])
 

@@ -59,7 +59,7 @@ class Work(NamedTuple):
             np.empty((3, outputs * samples)),
             np.zeros((2, samples + 1)),
             np.empty((columns, outputs + 1)),
-            np.zeros(2 * outputs + 1),
+            np.zeros(2 * outputs),
             np.zeros((2, MEMORY, MEMORY + 1)),
             np.arange(columns),
         )
@@ -207,7 +207,6 @@ def _sweep(
         if not was_in and size <= (l1 * scale) ** 2:
             continue
         if shape[outputs] == 0:
-            shape[outputs] = 1e-12
             for k in range(outputs):
                 curvature, mass, first, second = curvatures[k * samples :], 0.0, 0.0, 0.0
                 for i in range(samples):
@@ -215,10 +214,13 @@ def _sweep(
                     first += curvature[i] * column[i]
                     second += curvature[i] * column[i] * column[i]
                 shape[k] = first / mass if j else 0.0
-                shape[outputs] = max(shape[outputs], second - first * shape[k])
+                if second - first * shape[k] > 1e-12 * second + 1e-16:
+                    shape[outputs] = max(shape[outputs], second - first * shape[k])
                 if j == 0:
                     pulls[outputs + k] = mass
         bend, size = shape[outputs], 0.0
+        if bend == 0:  # Constant on the training samples.
+            continue
         for k in range(outputs):
             pulls[k] += bend * own[k]
             size += pulls[k] ** 2
@@ -286,9 +288,9 @@ def _mix(
 @helper
 def _solve(
     problem: Problem, l1: float, l2: float, tolerance: float, end: Floats, left: Floats, work: Work
-) -> int:
+) -> None:
     """Improve the coefficients in `end` until no gradient is off by `tolerance`; `left` gets the
-    residuals. Returns the number of sweeps.
+    residuals.
     """
     outputs, samples = problem.targets.shape
     split = len(problem.columns) * outputs
@@ -350,7 +352,6 @@ def _solve(
             _mix(trial, step, work.steps, work.states, work.algebra, count)
         _copy(last_step, step)
         _copy(last_end, end)
-    return sweeps + 1
 
 
 @kernel
@@ -374,9 +375,7 @@ def descend(
         for i in range(len(problem.columns) * outputs):
             ahead = 2 * last[i] - older[i]
             state[i] = ahead if ahead * last[i] > 0 or (outputs > 1 and last[i]) else 0.0
-        work.pulls[-1] += _solve(
-            problem, l1[at], l2[at], tolerances[at], state, residuals[at], work
-        )
+        _solve(problem, l1[at], l2[at], tolerances[at], state, residuals[at], work)
         size = 0
         for j in range(len(problem.columns)):
             size += state[j * outputs] != 0

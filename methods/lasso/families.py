@@ -1,6 +1,6 @@
 """What is predicted, and the deviance of a prediction."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -29,8 +29,9 @@ class Response:
         return int(self.y.max()) + 1 if self.family == "multinomial" else 1
 
     def take(self, rows: Ints) -> "Response":
-        events, weights = (None if a is None else a[rows] for a in (self.events, self.weights))
-        return replace(self, y=self.y[rows], events=events, weights=weights)
+        events = None if self.events is None else self.events[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        return Response(self.family, self.y[rows], events, weights)
 
 
 class Loss:
@@ -68,7 +69,7 @@ class Loss:
         """The deviance for each unit of weight, of fits × outputs × samples."""
         first = predictors[:, 0]
         if self.family == LINEAR:
-            return (first - self.targets[0]) ** 2 @ self.weights
+            return np.asarray((first - self.targets[0]) ** 2 @ self.weights)
         if self.family == COX:
             sets = self.risk_sets
             top = first[:, self.weights > 0].max(axis=1, keepdims=True)

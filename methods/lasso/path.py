@@ -15,12 +15,15 @@ from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.lasso.descent import COX, LINEAR, MULTINOMIAL
 from panelforge.methods.lasso.families import Loss, Response
-from panelforge.methods.lasso.screening import Standardised, Walk, advance, begin
+from panelforge.methods.lasso.screening import PENALTIES_AHEAD, Walk, advance, begin
+from panelforge.methods.lasso.standardised import Standardised
 
 __all__ = ["Path", "Response", "cross_validate", "fit_path"]
 
-TOLERANCE = 1e-3
+TOLERANCE = 1e-4
 """How far a gradient may be from optimal, as a share of the penalty."""
+_FOLDS_SLACK = 10
+"""Of a fold's fit only the deviance is kept, which is far less sensitive."""
 
 
 @dataclass(frozen=True)
@@ -91,9 +94,10 @@ def cross_validate(
     data = Standardised(values, covariates)
     losses = [Loss(response), *(Loss(response, test) for test in tests)]
     precisions = data.precisions(np.array([loss.weights for loss in losses]))
+    free = np.arange(data.first_feature)
     walks = [
-        Walk(loss, own, np.arange(data.first_feature), l1_ratio, tolerance)
-        for loss, own in zip(losses, precisions, strict=True)
+        Walk(loss, precisions[at], free, l1_ratio, tolerance * (_FOLDS_SLACK if at else 1))
+        for at, loss in enumerate(losses)
     ]
     largest = begin(data.matrix, walks)[0] * (1 + 1e-5) / l1_ratio
     if isinstance(penalties, int):
@@ -103,7 +107,7 @@ def cross_validate(
     while behind := [at for at in range(len(walks)) if deviances.known[at] < length]:
         # A path that runs ahead may do work that an early stop throws away.
         slowest = min(walks[at].done for at in behind)
-        behind = [at for at in behind if walks[at].done < slowest + 10]
+        behind = [at for at in behind if walks[at].done < slowest + PENALTIES_AHEAD]
         advance(data.matrix, [walks[at] for at in behind], penalties[:length] * l1_ratio)
         for at in behind:
             length = min(length, deviances.record(at))

@@ -6,10 +6,8 @@ keeps its fits up to the first such miss, and takes the columns nearest to entry
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.lasso.descent import Problem, Singles, Work, descend, peaks
@@ -17,54 +15,9 @@ from panelforge.methods.lasso.families import Loss
 
 _BLOCK = 1 << 17
 """Numbers that stay in the cache together."""
-_PENALTIES_AHEAD = 10
+PENALTIES_AHEAD = 10
 _SPARE_CANDIDATES = 96
 _ROUNDING = 1e-5
-
-
-class Standardised:
-    """A float32 copy, columns × samples: ones, the covariates, then the features."""
-
-    def __init__(
-        self, values: NDArray[Any], covariates: Floats | None, rows: Ints | None = None
-    ) -> None:
-        """`rows` picks samples of `values`; `covariates` are those of the picked samples."""
-        samples = len(values if rows is None else rows)
-        covariates = np.empty((samples, 0)) if covariates is None else covariates
-        self.first_feature = 1 + covariates.shape[1]
-        columns = self.first_feature + values.shape[1]
-        self.matrix = np.empty((columns, samples), dtype=np.float32)
-        self.means, self.spreads = np.zeros(columns), np.ones(columns)
-        self.matrix[0] = 1
-        self._width = max(16, _BLOCK // 4 // samples)
-        self._fill(1, covariates, slice(None))
-        self._fill(self.first_feature, values, slice(None) if rows is None else rows)
-
-    def _fill(self, at: int, values: NDArray[Any], rows: Ints | slice) -> None:
-        for start in range(0, values.shape[1], self._width):
-            part = values[rows, start : start + self._width]
-            # Measured from one of its own values, a constant column is exactly zero.
-            block = np.subtract(part, part[0], dtype=float)
-            means = block.mean(axis=0)
-            block -= means
-            spreads = np.sqrt(np.einsum("ij,ij->j", block, block) / len(block))
-            spreads[spreads == 0] = 1
-            block *= 1 / spreads
-            own = slice(at + start, at + start + len(means))
-            self.matrix[own], self.means[own], self.spreads[own] = block.T, means + part[0], spreads
-
-    def precisions(self, weights: Floats) -> Singles:
-        """One over each feature's variance under each row of weights; zero where it is constant."""
-        found = np.zeros((len(weights), len(self.matrix)), dtype=np.float32)
-        for start in range(self.first_feature, len(self.matrix), self._width):
-            own = slice(start, start + self._width)
-            block = self.matrix[own].astype(float).T
-            means = weights @ block
-            squares = weights @ np.square(block, out=block)
-            variances = squares - means**2
-            varies = variances > 1e-10 * squares + 1e-20
-            found[:, own] = varies / np.maximum(variances, 1e-20)
-        return found
 
 
 class Walk:
@@ -83,7 +36,7 @@ class Walk:
         self.done = 0
         self.predictors = np.empty((0, *loss.targets.shape))
         """Those of the fits that the last round kept."""
-        self._misses = 0
+        self._stuck = False
 
     def run(self, matrix: Singles, l1: Floats, tolerances: Floats) -> Singles:
         """Fit on the candidates. Returns residuals over `l1`, (penalties × outputs) × samples."""
@@ -109,6 +62,7 @@ class Walk:
         return scaled.astype(np.float32).reshape(-1, samples)
 
     def keep(self, count: int) -> None:
+        """Go on from that many of the last run's fits."""
         states, columns = self._states, len(self.columns)
         self.recent = states[count : count + 2, :columns]
         self.predictors = states[2 : 2 + count, columns:].reshape(count, *self.loss.targets.shape)
@@ -133,12 +87,13 @@ class Walk:
             self.fits.append((self.columns, self._states[2 : 2 + kept, : len(self.columns)].copy()))
             self.done += kept
         # After a round with no gain the candidates only grow, so the path cannot go in circles.
-        self._misses = 0 if kept else self._misses + 1
+        self._stuck = not kept
         scores[self.columns] = own
         self.choose(scores)
 
     def choose(self, scores: Singles) -> None:
-        stay = self.recent.any(axis=(0, 2)) | (self._misses > 0)
+        """Take as candidates the columns that are in, and those with the highest scores."""
+        stay = np.asarray(self.recent.any(axis=(0, 2)) | self._stuck)
         stay[: self.free] = True
         staying = self.columns[stay]
         scores[staying] = 0
@@ -186,7 +141,7 @@ def advance(matrix: Singles, walks: Sequence[Walk], l1: Floats) -> None:
     """One round along `l1`, the decreasing penalties on the coefficients' sizes."""
     residuals = []
     for walk in walks:
-        ahead = l1[walk.done : walk.done + _PENALTIES_AHEAD]
+        ahead = l1[walk.done : walk.done + PENALTIES_AHEAD]
         residuals.append(walk.run(matrix, ahead, walk.tolerance * ahead))
     for walk, own, scores in zip(walks, residuals, _scores(matrix, walks, residuals), strict=True):
         walk.review(matrix, own, scores)

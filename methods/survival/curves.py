@@ -44,7 +44,7 @@ def kaplan_meier(times: Floats, events: Bools, level: float = 0.95) -> Curve:
     distinct, codes, leaving = np.unique(times, return_inverse=True, return_counts=True)
     happened = np.bincount(codes, events).astype(np.int64)
     at_risk = np.cumsum(leaving[::-1])[::-1]
-    survival = np.cumprod(1 - happened / at_risk)
+    survival = np.cumprod(1 - happened / at_risk, dtype=np.float64)
     left = np.where(at_risk > happened, at_risk - happened, np.nan)
     errors = np.sqrt(np.cumsum(happened / (at_risk * left)))
     margin = np.exp(NormalDist().inv_cdf((1 + level) / 2) * errors)

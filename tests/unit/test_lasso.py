@@ -169,3 +169,13 @@ def test_nothing_to_learn_gives_no_features(family):
 def test_a_ridge_is_refused():
     with pytest.raises(InputError, match="l1_ratio"):
         fit_path(*simulated("linear", 20, 10), l1_ratio=0)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_covariate_that_varies_only_among_held_out_samples_has_no_effect(family):
+    values, response = simulated(family, 40, 30)
+    tests, rare = [np.arange(5)], np.arange(40.0)[:, None] == 2
+    settings = {"penalties": np.geomspace(0.5, 0.05, 60), "stop_early": False, "tolerance": 1e-7}
+    _, without = cross_validate(values, response, tests, **settings)
+    _, deviance = cross_validate(values, response, tests, covariates=rare, **settings)
+    assert deviance == pytest.approx(without, rel=1e-4)
