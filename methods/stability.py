@@ -81,7 +81,7 @@ def count_selections(
         rank = min(_BY_CHANCE, 1 + int(varying) // 4)
         # The median treats the outcome and its shuffles alike, which keeps them exchangeable.
         l1 = np.median(begin(data.matrix, walks, rank)) * _PENALTIES
-        while behind := [walk for walk in walks if walk.done < len(l1)]:
+        while behind := [walk for walk in walks if walk.done < len(l1) and not walk.stalled]:
             advance(data.matrix, behind, l1)
         before = counts[1].copy()
         for own, walk in zip(counts[1:], walks, strict=True):
@@ -116,7 +116,7 @@ def subsample_seconds(samples: int, features: int, outputs: int = 1) -> float:
     """About what one subsample costs one core. `outputs` is `Response.outputs`."""
     rows = min(samples / 2, _LARGEST_SUBSAMPLE)
     screening = features * (2.5e-7 + 5e-8 * outputs + rows * (4.5e-9 + 1.7e-9 * outputs))
-    return screening + 5e-3 + 1e-5 * rows * outputs
+    return screening + 6e-3 + 1e-5 * rows * outputs
 
 
 def _codes(labels: NDArray[Any]) -> Ints:

@@ -288,9 +288,9 @@ def _mix(
 @helper
 def _solve(
     problem: Problem, l1: float, l2: float, tolerance: float, end: Floats, left: Floats, work: Work
-) -> None:
+) -> bool:
     """Improve the coefficients in `end` until no gradient is off by `tolerance`; `left` gets the
-    residuals.
+    residuals. Returns whether it got there.
     """
     outputs, samples = problem.targets.shape
     split = len(problem.columns) * outputs
@@ -342,7 +342,7 @@ def _solve(
         for i in range(len(predictors)):
             predictors[i] += (residuals[i] - left[i]) / curvatures[i]
         if everyone and breach <= tolerance**2:
-            break
+            return True
         _combine(step, end, -1.0, start)
         _copy(trial, end)
         count = 0 if changed or sweeps < _SHUFFLED_SWEEPS else count + 1
@@ -352,6 +352,7 @@ def _solve(
             _mix(trial, step, work.steps, work.states, work.algebra, count)
         _copy(last_step, step)
         _copy(last_end, end)
+    return False
 
 
 @kernel
@@ -364,8 +365,9 @@ def descend(
     states: Floats,
     residuals: Floats,
     work: Work,
-) -> int:
-    """Fit penalty after penalty, until `most` columns are in. Returns how many were fitted.
+) -> tuple[int, bool]:
+    """Fit penalty after penalty, until `most` columns are in. Returns how many were fitted, and
+    whether the last ran out of sweeps.
 
     The first two `states` hold the last two fits' coefficients, whose trend gives the next start.
     """
@@ -375,13 +377,13 @@ def descend(
         for i in range(len(problem.columns) * outputs):
             ahead = 2 * last[i] - older[i]
             state[i] = ahead if ahead * last[i] > 0 or (outputs > 1 and last[i]) else 0.0
-        _solve(problem, l1[at], l2[at], tolerances[at], state, residuals[at], work)
+        solved = _solve(problem, l1[at], l2[at], tolerances[at], state, residuals[at], work)
         size = 0
         for j in range(len(problem.columns)):
             size += state[j * outputs] != 0
-        if size >= most:
-            return at + 1
-    return len(l1)
+        if size >= most or not solved:
+            return at + 1, not solved
+    return len(l1), False
 
 
 @kernel

@@ -52,7 +52,10 @@ class Loss:
             assert response.events is not None
             self.risk_sets = RiskSets.of(y, response.events, self.weights)
             y = response.events.astype(float)
-        self.targets: Floats = y[None].copy()
+        self.origin = float(y[0]) if self.family == LINEAR else 0.0
+        """Taken from a measured outcome, so that a large mean costs no precision."""
+        y = y - self.origin
+        self.targets: Floats = y[None]
         """Outputs × samples."""
         if self.family == MULTINOMIAL:
             self.targets = (y == np.arange(response.outputs)[:, None]).astype(float)

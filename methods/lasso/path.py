@@ -29,7 +29,7 @@ _FOLDS_SLACK = 10
 @dataclass(frozen=True)
 class Path:
     penalties: Floats
-    """Decreasing; fewer than asked when the fit saturates or has enough features."""
+    """Decreasing; fewer than asked when the fit saturates, stalls or has enough features."""
     features: Ints
     """The columns that are ever in, in order of entry."""
     coefficients: Floats
@@ -142,8 +142,9 @@ class _Deviances:
             whole = self.whole.deviance(walk.predictors)
             self.added[at, start : walk.done] = whole * self.whole.total - own * walk.loss.total
         self.known[at] = walk.done
-        if len(saturated := np.flatnonzero(own <= self.floors[at])):
-            last = int(start + saturated[0])
+        saturated = start + np.flatnonzero(own <= self.floors[at])
+        if len(saturated) or walk.stalled:
+            last = int(saturated.min(initial=walk.done - 1))
             self.added[at, last:], self.known[at] = self.added[at, last], length
             return length if at else last + 1
         return length
@@ -188,7 +189,7 @@ def _path(data: Standardised, walk: Walk, penalties: Floats) -> Path:
     if walk.loss.family == MULTINOMIAL:
         fits -= fits.mean(axis=2, keepdims=True)
     fits /= data.spreads[columns, None]
-    intercepts = fits[:, 0] - data.means[columns] @ fits
+    intercepts = walk.loss.origin + fits[:, 0] - data.means[columns] @ fits
     if walk.loss.family == COX:
         intercepts[:] = 0
     return Path(penalties, columns[order] - free, fits[:, order], fits[:, 1:free], intercepts)

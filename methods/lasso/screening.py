@@ -34,6 +34,8 @@ class Walk:
         self.fits: list[tuple[Ints, Floats]] = []
         """For each round, its columns and penalties × columns × outputs."""
         self.done = 0
+        self.stalled = False
+        """Its last fit did not converge, as when covariates separate the outcome: go no further."""
         self.predictors = np.empty((0, *loss.targets.shape))
         """Those of the fits that the last round kept."""
         self._stuck = False
@@ -56,7 +58,9 @@ class Walk:
         most = (count + np.count_nonzero(self.recent[1, :, 0])) // 2 + 1
         work = Work.sized(count, outputs, samples)
         flat = states.reshape(len(states), -1)
-        fitted = descend(problem, l1, l2, tolerances, int(most), flat, residuals, work)
+        fitted, self.stalled = descend(
+            problem, l1, l2, tolerances, int(most), flat, residuals, work
+        )
         self._states = states[: 2 + fitted]
         scaled = residuals[:fitted] / l1[:fitted, None]
         return scaled.astype(np.float32).reshape(-1, samples)
@@ -83,6 +87,7 @@ class Walk:
             if not kept:
                 break
         self.keep(kept)
+        self.stalled &= kept == len(residuals) // outputs
         if kept:
             self.fits.append((self.columns, self._states[2 : 2 + kept, : len(self.columns)].copy()))
             self.done += kept
@@ -127,6 +132,7 @@ def begin(matrix: Singles, walks: Sequence[Walk], rank: int = 1) -> Floats:
         spread = np.array([walk.loss.spread])
         residuals.append(walk.run(matrix, spread, 1e-8 * spread))
         walk.keep(1)
+        walk.stalled = False
         walk.recent[0] = walk.recent[1]
     gradients = np.empty(len(walks))
     rank = min(rank, len(matrix))

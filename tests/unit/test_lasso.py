@@ -179,3 +179,11 @@ def test_a_covariate_that_varies_only_among_held_out_samples_has_no_effect(famil
     _, without = cross_validate(values, response, tests, **settings)
     _, deviance = cross_validate(values, response, tests, covariates=rare, **settings)
     assert deviance == pytest.approx(without, rel=1e-4)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_covariate_that_gives_the_outcome_away_ends_the_path_at_once(family):
+    values, response = simulated(family, 60, 100)
+    path = fit_path(values, response, covariates=response.y[:, None] * 1.0)
+    assert len(path.penalties) == 1
+    assert not len(path.features)
