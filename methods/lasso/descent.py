@@ -1,7 +1,10 @@
 """The solver for a few columns: coordinate descent with Anderson's acceleration.
 
 A sweep takes the family's residuals and curvatures at the current fit and moves each column once
-on that quadratic. The last few sweeps are then mixed to cancel their steps (Walker and Ni 2011).
+on that quadratic. The first sweeps take the columns in fresh orders, because a fixed one is slow
+where they share a factor. After that, the last few sweeps are mixed to cancel their steps (Walker
+and Ni 2011).
+
 A state is one vector: columns × outputs coefficients, then outputs × samples linear predictors.
 """
 
@@ -19,6 +22,7 @@ Singles = NDArray[np.float32]
 
 LINEAR, LOGISTIC, MULTINOMIAL, COX = range(4)
 MEMORY = 6
+_SHUFFLED_SWEEPS = 6
 _MOST_SWEEPS = 5000
 
 
@@ -45,6 +49,7 @@ class Work(NamedTuple):
     shapes: Floats
     pulls: Floats
     algebra: Floats
+    order: Ints
 
     @classmethod
     def sized(cls, columns: int, outputs: int, samples: int) -> "Work":
@@ -54,8 +59,9 @@ class Work(NamedTuple):
             np.empty((3, outputs * samples)),
             np.zeros((2, samples + 1)),
             np.empty((columns, outputs + 1)),
-            np.zeros(2 * outputs + 1),
+            np.zeros(2 * outputs),
             np.zeros((2, MEMORY, MEMORY + 1)),
+            np.arange(columns),
         )
 
 
@@ -177,6 +183,7 @@ def _sweep(
     l1: float,
     l2: float,
     everyone: bool,
+    order: Ints,
 ) -> tuple[float, bool]:
     """Move each column once. Returns the largest squared breach of optimality that was met, and
     whether a column came or went.
@@ -186,7 +193,7 @@ def _sweep(
     """
     outputs, samples = problem.targets.shape
     breach, changed = 0.0, False
-    for j in range(len(problem.columns)):
+    for j in order:
         scale, own, shape = problem.scales[j], state[j * outputs :], shapes[j]
         was_in = scale == 0
         for k in range(outputs):
@@ -200,7 +207,6 @@ def _sweep(
         if not was_in and size <= (l1 * scale) ** 2:
             continue
         if shape[outputs] == 0:
-            shape[outputs] = 1e-12
             for k in range(outputs):
                 curvature, mass, first, second = curvatures[k * samples :], 0.0, 0.0, 0.0
                 for i in range(samples):
@@ -208,10 +214,13 @@ def _sweep(
                     first += curvature[i] * column[i]
                     second += curvature[i] * column[i] * column[i]
                 shape[k] = first / mass if j else 0.0
-                shape[outputs] = max(shape[outputs], second - first * shape[k])
+                if second - first * shape[k] > 1e-12 * second + 1e-16:
+                    shape[outputs] = max(shape[outputs], second - first * shape[k])
                 if j == 0:
                     pulls[outputs + k] = mass
         bend, size = shape[outputs], 0.0
+        if bend == 0:  # Constant on the training samples.
+            continue
         for k in range(outputs):
             pulls[k] += bend * own[k]
             size += pulls[k] ** 2
@@ -232,6 +241,15 @@ def _sweep(
                 residual[i] -= curvature[i] * (step * column[i] - shift)
         breach = max(breach, moved * (bend / scale + l2 * scale if scale else bend) ** 2)
     return breach, changed
+
+
+@helper
+def _shuffle(order: Ints, seed: int) -> None:
+    """All but the intercept."""
+    for at in range(len(order) - 1, 1, -1):
+        seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
+        other = 1 + (seed * at >> 31)
+        order[at], order[other] = order[other], order[at]
 
 
 @helper
@@ -270,9 +288,9 @@ def _mix(
 @helper
 def _solve(
     problem: Problem, l1: float, l2: float, tolerance: float, end: Floats, left: Floats, work: Work
-) -> int:
+) -> bool:
     """Improve the coefficients in `end` until no gradient is off by `tolerance`; `left` gets the
-    residuals. Returns the number of sweeps.
+    residuals. Returns whether it got there.
     """
     outputs, samples = problem.targets.shape
     split = len(problem.columns) * outputs
@@ -315,24 +333,26 @@ def _solve(
         _copy(at_start, residuals)
         _copy(left, residuals)
         paid, reach, stale = penalty, 1.0, False
+        if sweeps < _SHUFFLED_SWEEPS:
+            _shuffle(work.order, sweeps)
         everyone = breach <= 4 * tolerance**2 or sweeps % 8 == 3
         breach, changed = _sweep(
-            problem, end, left, curvatures, work.shapes, work.pulls, l1, l2, everyone
+            problem, end, left, curvatures, work.shapes, work.pulls, l1, l2, everyone, work.order
         )
         for i in range(len(predictors)):
             predictors[i] += (residuals[i] - left[i]) / curvatures[i]
         if everyone and breach <= tolerance**2:
-            break
+            return True
         _combine(step, end, -1.0, start)
         _copy(trial, end)
-        count = 0 if changed else count + 1
+        count = 0 if changed or sweeps < _SHUFFLED_SWEEPS else count + 1
         if count:
             _combine(work.steps[(count - 1) % MEMORY], step, -1.0, last_step)
             _combine(work.states[(count - 1) % MEMORY], end, -1.0, last_end)
             _mix(trial, step, work.steps, work.states, work.algebra, count)
         _copy(last_step, step)
         _copy(last_end, end)
-    return sweeps + 1
+    return False
 
 
 @kernel
@@ -345,8 +365,9 @@ def descend(
     states: Floats,
     residuals: Floats,
     work: Work,
-) -> int:
-    """Fit penalty after penalty, until `most` columns are in. Returns how many were fitted.
+) -> tuple[int, bool]:
+    """Fit penalty after penalty, until `most` columns are in. Returns how many were fitted, and
+    whether the last ran out of sweeps.
 
     The first two `states` hold the last two fits' coefficients, whose trend gives the next start.
     """
@@ -356,15 +377,13 @@ def descend(
         for i in range(len(problem.columns) * outputs):
             ahead = 2 * last[i] - older[i]
             state[i] = ahead if ahead * last[i] > 0 or (outputs > 1 and last[i]) else 0.0
-        work.pulls[-1] += _solve(
-            problem, l1[at], l2[at], tolerances[at], state, residuals[at], work
-        )
+        solved = _solve(problem, l1[at], l2[at], tolerances[at], state, residuals[at], work)
         size = 0
         for j in range(len(problem.columns)):
             size += state[j * outputs] != 0
-        if size >= most:
-            return at + 1
-    return len(l1)
+        if size >= most or not solved:
+            return at + 1, not solved
+    return len(l1), False
 
 
 @kernel

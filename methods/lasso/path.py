@@ -15,18 +15,21 @@ from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.lasso.descent import COX, LINEAR, MULTINOMIAL
 from panelforge.methods.lasso.families import Loss, Response
-from panelforge.methods.lasso.screening import Standardised, Walk, advance, begin
+from panelforge.methods.lasso.screening import PENALTIES_AHEAD, Walk, advance, begin
+from panelforge.methods.lasso.standardised import Standardised
 
 __all__ = ["Path", "Response", "cross_validate", "fit_path"]
 
-TOLERANCE = 1e-3
+TOLERANCE = 1e-4
 """How far a gradient may be from optimal, as a share of the penalty."""
+_FOLDS_SLACK = 10
+"""Of a fold's fit only the deviance is kept, which is far less sensitive."""
 
 
 @dataclass(frozen=True)
 class Path:
     penalties: Floats
-    """Decreasing; fewer than asked when the fit saturates or has enough features."""
+    """Decreasing; fewer than asked when the fit saturates, stalls or has enough features."""
     features: Ints
     """The columns that are ever in, in order of entry."""
     coefficients: Floats
@@ -91,9 +94,10 @@ def cross_validate(
     data = Standardised(values, covariates)
     losses = [Loss(response), *(Loss(response, test) for test in tests)]
     precisions = data.precisions(np.array([loss.weights for loss in losses]))
+    free = np.arange(data.first_feature)
     walks = [
-        Walk(loss, own, np.arange(data.first_feature), l1_ratio, tolerance)
-        for loss, own in zip(losses, precisions, strict=True)
+        Walk(loss, precisions[at], free, l1_ratio, tolerance * (_FOLDS_SLACK if at else 1))
+        for at, loss in enumerate(losses)
     ]
     largest = begin(data.matrix, walks)[0] * (1 + 1e-5) / l1_ratio
     if isinstance(penalties, int):
@@ -103,7 +107,7 @@ def cross_validate(
     while behind := [at for at in range(len(walks)) if deviances.known[at] < length]:
         # A path that runs ahead may do work that an early stop throws away.
         slowest = min(walks[at].done for at in behind)
-        behind = [at for at in behind if walks[at].done < slowest + 10]
+        behind = [at for at in behind if walks[at].done < slowest + PENALTIES_AHEAD]
         advance(data.matrix, [walks[at] for at in behind], penalties[:length] * l1_ratio)
         for at in behind:
             length = min(length, deviances.record(at))
@@ -138,8 +142,9 @@ class _Deviances:
             whole = self.whole.deviance(walk.predictors)
             self.added[at, start : walk.done] = whole * self.whole.total - own * walk.loss.total
         self.known[at] = walk.done
-        if len(saturated := np.flatnonzero(own <= self.floors[at])):
-            last = int(start + saturated[0])
+        saturated = start + np.flatnonzero(own <= self.floors[at])
+        if len(saturated) or walk.stalled:
+            last = int(saturated.min(initial=walk.done - 1))
             self.added[at, last:], self.known[at] = self.added[at, last], length
             return length if at else last + 1
         return length
@@ -184,7 +189,7 @@ def _path(data: Standardised, walk: Walk, penalties: Floats) -> Path:
     if walk.loss.family == MULTINOMIAL:
         fits -= fits.mean(axis=2, keepdims=True)
     fits /= data.spreads[columns, None]
-    intercepts = fits[:, 0] - data.means[columns] @ fits
+    intercepts = walk.loss.origin + fits[:, 0] - data.means[columns] @ fits
     if walk.loss.family == COX:
         intercepts[:] = 0
     return Path(penalties, columns[order] - free, fits[:, order], fits[:, 1:free], intercepts)
