@@ -12,6 +12,11 @@ BYTES = 5 * 2**30
 WORKBOOK_BYTES = 2**30
 LINE_LENGTH = 32 * 2**20
 LINES = 3_000_000
+LONG_LINES = 50_000_000
+"""In a matrix or a network, either of which may have a line for each pair."""
+EDGES = 5_000_000
+LAST_CYCLE = 45
+"""A Ct this late, or a code such as 999, is a well in which nothing was detected."""
 CITATION_ROWS = 500_000_000
 
 

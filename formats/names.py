@@ -3,7 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import pandas as pd
 
 from panelforge.core.errors import InputError, suggestion
 
@@ -13,11 +16,32 @@ def clean(cell: str) -> str:
     return unicodedata.normalize("NFC", cell.strip())
 
 
+def as_text(values: Any) -> list[str]:
+    """Missing values are blank, and 1.0 is `1`: a gap makes floats of a column of codes."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, str):
+            return clean(value.replace("\0", ""))
+        if isinstance(value, tuple):
+            return " ".join(map(text, value))
+        if pd.isna(value) is True:
+            return ""
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+    return [text(value) for value in (values.tolist() if hasattr(values, "tolist") else values)]
+
+
 def fold(name: str) -> str:
     """Without letter case and punctuation, for comparing headers."""
     if name.isascii() and name.isalnum():
         return name.lower()
     return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+
+
+def titled(titles: Sequence[str], pattern: str) -> list[int]:
+    """The positions of the folded titles that fit a pattern."""
+    fits = re.compile(pattern).fullmatch
+    return [at for at, title in enumerate(titles) if fits(title)]
 
 
 def spelling(name: str) -> str:
@@ -69,7 +93,9 @@ FEATURE_TITLE = re.compile(
     r"(gene|feature|probe|probe ?set|protein|transcript|metabolite|compound|mirna|peptide|marker"
     r"|entrez ?(gene)?|ensembl ?(gene)?)s? ?(id|name|symbol)?s?|id ref|symbol|m ?z|mass"
 )
-_OTHER_TITLE = re.compile(r"(.* )?ids?|names?|row ?names?|index|accession|identifier|unnamed 0")
+_OTHER_TITLE = re.compile(
+    r"(.* )?ids?|names?|row ?names?|index|accession|identifier|unnamed 0( \d)?"
+)
 LABEL_TITLE = re.compile(r"(class|label)(es|s)?|class labels?")
 NUISANCE_TITLE = re.compile(
     r"(batch|plate|sex|gender|age|split|set|fold|replicate|rep|patient|subject|individual|donor"
@@ -109,7 +135,7 @@ def is_descriptive(name: str) -> bool:
     """Whether a column with this header is no measurement, even if it holds numbers."""
     folded = fold(name)
     if folded[-1:].isdigit():  # as most ids do, in headers that may have a million
-        return folded == "unnamed 0"
+        return folded.startswith("unnamed 0")
     return _NO_MEASUREMENT.fullmatch(folded) is not None
 
 

@@ -11,18 +11,26 @@ import pandas as pd
 
 from panelforge.core.errors import InputError
 from panelforge.formats.matrix import Axis, Matrix, Reading, Values, option
-from panelforge.formats.names import as_written, find_column, fold
-from panelforge.formats.readers import frames
+from panelforge.formats.names import as_text, as_written, find_column, fold
 from panelforge.formats.readers.files import ending
 from panelforge.formats.readers.genepattern import read_cls
 from panelforge.formats.readers.sheet import Sheet, open_sheet
 from panelforge.formats.readers.sources import name_of, read_matrix
 from panelforge.formats.readers.spectra import recognise_spectra
 from panelforge.formats.spec import DataSpec, ReadOptions
-from panelforge.formats.study import Study, annotation, checks, outcomes, platforms, selection
+from panelforge.formats.study import (
+    Study,
+    annotation,
+    bookkeeping,
+    checks,
+    outcomes,
+    platforms,
+    selection,
+)
 from panelforge.formats.study.cohorts import group_copies, independent_part
 from panelforge.formats.study.design import Role, design_column
 from panelforge.formats.study.join import best_match, join, spellings
+from panelforge.formats.study.kinds import settle_kind
 from panelforge.formats.study.orientation import orient
 from panelforge.formats.tables.text import check_file, read_lines
 
@@ -141,12 +149,15 @@ def _read_cohort(
         flow += outcomes.settle_outcome(
             matrix, [*titles.values()], place, reading, training=training
         )
-    matrix.kind = options.kind or matrix.kind
+    bookkeeping.drop_records(matrix, reading)
+    settle_kind(matrix, reading)
     checks.check_values(matrix, reading)
     matrix = recognise_spectra(matrix, reading)
     known = _sample_fields(matrix.rows, titles, place, reading, training=training)
-    if known.get("labels") and training:
-        checks.note_coded_classes(matrix, known["labels"], reading)
+    if training and not matrix.spectra:
+        classes = known.get("labels") or known.get("events")
+        numbers = known.get("times") or known.get("responses")
+        bookkeeping.drop_outcome_copies(matrix, classes, numbers, reading)
 
     names = checks.name_features(matrix.name, matrix.columns, reading)
     if options.annotation is not None:
@@ -215,7 +226,7 @@ def _read_labels(source: Any, reading: Reading) -> Sheet | _InOrder | None:
             return Sheet.of_frame("the labels", frame)
     if np.ndim(source) != 1:
         raise InputError("The labels must be one class per sample, or the name of a column.")
-    return _InOrder("The list of labels", frames.as_text(source))
+    return _InOrder("The list of labels", as_text(source))
 
 
 def _name_outcome(reading: Reading) -> str:
@@ -250,6 +261,7 @@ def _describe_samples(
         count = len(described.classes)
         named = (count * (count == len(matrix.rows)), count * (count == len(matrix.columns)))
     orient(matrix, named, reading)
+    bookkeeping.drop_annotation_columns(matrix, reading)
     checks.separate_measurements(matrix, set(map(fold, columns)), reading)
     checks.check_sample_ids(matrix.name, matrix.rows, reading)
     flow = [("in the matrix", len(matrix.rows))]
@@ -258,8 +270,13 @@ def _describe_samples(
         join(matrix, described.name, columns, reading)
         checks.drop_sheet_copies(matrix, reading)
         flow.append(("in the sample sheet", len(matrix.rows)))
-        if selection.candidate_labels(Axis(matrix.rows.ids, columns), reading):
-            matrix.label = None
+        own = {
+            title: matrix.rows.details[title] for title in columns if title in matrix.rows.details
+        }
+        if offered := selection.candidate_labels(Axis(matrix.rows.ids, own), reading):
+            # The sheet outranks what an instrument recorded, such as the slide.
+            plain = len(offered) == 1 and not matrix.free_form and fold(offered[0]) != "event"
+            matrix.label = offered[0] if plain else None
     elif described is not None:
         if len(described.classes) != len(matrix.rows):
             raise InputError(

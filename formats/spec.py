@@ -109,6 +109,11 @@ class ReadOptions(Options):
     samples_in: Literal["rows", "columns"] | None = Field(
         None, description="Where the matrix has its samples. Default: found from the names."
     )
+    long: Names = Field(
+        (),
+        description="For a table with a row per sample and feature: its sample, feature and value "
+        "columns, in that order. Default: found by their names.",
+    )
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark, where 1,234 or 1.234 could be read either way."
     )
@@ -119,7 +124,9 @@ class ReadOptions(Options):
     samples_worksheet: str | None = Field(
         None, description="The workbook's sheet that lists the samples."
     )
-    layer: str | None = Field(None, description="The AnnData layer to read instead of X.")
+    layer: str | None = Field(
+        None, description="The AnnData layer to read instead of X, or the object in an R file."
+    )
     cls_codes: Literal["genepattern", "gsea"] | None = Field(
         None,
         description="In a .cls file, the first class name belongs to the lowest code "
@@ -166,6 +173,13 @@ class ReadOptions(Options):
         except LookupError:
             raise ValueError(f"{encoding!r} is not a text encoding") from None
         return encoding
+
+    @field_validator("long")
+    @classmethod
+    def _names_three(cls, long: tuple[str, ...]) -> tuple[str, ...]:
+        if long and not len(long) == len(set(long)) == 3:
+            raise ValueError("name three columns: the sample, the feature and the value")
+        return long
 
     @model_validator(mode="after")
     def _has_one_outcome(self) -> Self:

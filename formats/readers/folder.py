@@ -1,4 +1,4 @@
-"""A folder or archive with a file per sample: spectra, or HTSeq's counts."""
+"""A folder or archive with a file per sample: spectra, counts or arrays."""
 
 import hashlib
 import re
@@ -16,8 +16,15 @@ from panelforge.core.errors import InputError, listing
 from panelforge.formats import limits
 from panelforge.formats.matrix import Axis, Matrix, Reading
 from panelforge.formats.names import clean, file_stem, repeated
-from panelforge.formats.readers.files import ending, holds_points, read_matrix_file
+from panelforge.formats.readers.files import (
+    ending,
+    holds_points,
+    read_matrix_file,
+    sample_in_name,
+    uncompressed,
+)
 from panelforge.formats.readers.spectra import Spectrum, on_one_grid, read_mzml, read_text_spectrum
+from panelforge.formats.readers.vendors import SAMPLE_FILES
 from panelforge.formats.tables.text import check_file, peek, read_lines, refusing
 
 _ARCHIVE = re.compile(r".*\.(zip|tgz|tar(\.(gz|bz2|xz))?)", re.IGNORECASE)
@@ -75,10 +82,17 @@ def _sample_files(name: str, root: Path, reading: Reading) -> list[Path]:
         hidden = any(map(_is_hidden, path.relative_to(root).parts))
         if hidden or not path.is_file() or path.resolve() in sheets:
             continue
-        ignored = not {path.name, file_stem(path.name)}.isdisjoint(options.ignore)
+        names = {path.name, file_stem(path.name), sample_in_name(path) or path.parent.name}
+        ignored = not names.isdisjoint(options.ignore)
         (others if ignored or _NOT_A_SAMPLE.fullmatch(path.name) else files).append(path)
+    for pattern in SAMPLE_FILES:
+        fits = re.compile(pattern, re.IGNORECASE).fullmatch
+        if chosen := [path for path in files if fits(uncompressed(path))]:
+            others += set(files) - set(chosen)
+            files = chosen
+            break
     if others:
-        reading.note(f"{name}: set aside {listing(sorted(path.name for path in others))}.")
+        reading.note(f"{name}: set aside {listing(sorted({path.name for path in others}))}.")
     if not files:
         raise InputError(f"{name} holds no files of samples.")
     return sorted(files)
@@ -93,22 +107,30 @@ def read_folder(path: Path, reading: Reading) -> Matrix:
         if len(files) == 1 and not path.is_dir():
             return read_matrix_file(files[0], reading)
         places = [file.relative_to(root) for file in files]
-        rows = _name_samples(places)
+        rows, folders = _name_samples(places, name)
         if path.is_dir():
             reading.sources[name] = _digest(files, rows.details["file"], reading)
         matrix = _read_files(name, files, rows, reading)
-    if all(len(place.parts) > 1 for place in places):
-        rows.details["folder"] = [clean(place.parts[0]) for place in places]
+    if all(folders) and len(set(folders)) < max(len(folders), 3):
+        rows.details["folder"] = folders
         matrix.label = "folder"
     return matrix
 
 
-def _name_samples(places: list[Path]) -> Axis:
+def _name_samples(places: list[Path], root: str) -> tuple[Axis, list[str]]:
+    """The samples, and the outermost folder above each one, or ""."""
     places = [Path(str(place).encode(errors="replace").decode()) for place in places]
-    ids = [clean(file_stem(place.name)) for place in places]
+    paths = [
+        [*place.parts[:-1], *filter(None, [sample_in_name(place)])] or [root] for place in places
+    ]
+    # Every sample's folder may hold the same one, as in S01/salmon/quant.sf.
+    while len(paths) > 1 and min(map(len, paths)) > 1 and len({path[-1] for path in paths}) == 1:
+        paths = [path[:-1] for path in paths]
+    ids = [clean(path[-1]) for path in paths]
     if repeated(ids):
-        ids = [clean("_".join([*place.parts[:-1], file_stem(place.name)])) for place in places]
-    return Axis(ids, {"file": [clean(place.as_posix()) for place in places]})
+        ids = [clean("_".join(path)) for path in paths]
+    folders = [clean(path[0]) if len(path) > 1 else "" for path in paths]
+    return Axis(ids, {"file": [clean(place.as_posix()) for place in places]}), folders
 
 
 def _digest(files: list[Path], places: list[str], reading: Reading) -> str:
@@ -160,13 +182,20 @@ def _read_spectrum(place: str, file: Path, reading: Reading) -> Spectrum:
 def _read_counts(name: str, files: list[Path], rows: Axis, reading: Reading) -> Matrix:
     first: Matrix | None = None
     values = []
-    for file in files:
-        single = read_matrix_file(file, reading)
+    quiet = replace(reading, notes=[])  # what is said of the first file goes for the rest
+    described = []
+    for file, place in zip(files, rows.details["file"], strict=True):
+        try:
+            single = read_matrix_file(file, quiet if first else reading)
+        except InputError as error:
+            raise InputError(str(error).replace(file.name, place, 1)) from None
+        single.name = place
+        described.append(single.rows.details if single.oriented else {})
         if not single.oriented:
             single.transpose()
         if len(single.rows) != 1:
             raise InputError(
-                f"{file.name} has {len(single.rows)} columns of values. In a folder, each file is "
+                f"{place} has {len(single.rows)} columns of values. In a folder, each file is "
                 "one sample: a column of ids or m/z, and a column of values."
             )
         first = first or single
@@ -175,11 +204,13 @@ def _read_counts(name: str, files: list[Path], rows: Axis, reading: Reading) -> 
         if ids != expected and (sorted(ids) != sorted(expected) or repeated(ids)):
             odd = sorted({*ids} ^ {*expected}) or repeated(ids + expected)
             raise InputError(
-                f"{file.name} and {first.name} list different features: {listing(odd)}. "
+                f"{place} and {first.name} list different features: {listing(odd)}. "
                 "Count every sample against the same annotation."
             )
         position = {} if ids == expected else {feature: at for at, feature in enumerate(ids)}
         order = [position[feature] for feature in expected] if position else slice(None)
         values.append(single.values[0, order].copy())
     assert first is not None
-    return Matrix(name, np.array(values), rows, first.columns, oriented=True)
+    for title in described[0]:
+        rows.details[title] = [details.get(title, [""])[0] for details in described]
+    return Matrix(name, np.array(values), rows, first.columns, oriented=True, kind=first.kind)

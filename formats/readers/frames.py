@@ -11,25 +11,10 @@ import pyarrow as pa
 from panelforge.core.errors import InputError, suggestion
 from panelforge.formats import limits
 from panelforge.formats.matrix import Axis, Matrix, Reading, installing
-from panelforge.formats.names import clean, distinct
+from panelforge.formats.names import as_text, distinct
 from panelforge.formats.tables.layout import choose_ids, is_described
-from panelforge.formats.tables.numbers import MISSING, NumberReader, looks_numeric
+from panelforge.formats.tables.numbers import MISSING, NON_DETECTS, NumberReader, looks_numeric
 from panelforge.formats.tables.text import refusing
-
-
-def as_text(values: Any) -> list[str]:
-    """Missing values are blank, and 1.0 is `1`: a gap makes floats of a column of codes."""
-
-    def text(value: Any) -> str:
-        if isinstance(value, str):
-            return clean(value.replace("\0", ""))
-        if isinstance(value, tuple):
-            return " ".join(map(text, value))
-        if pd.isna(value) is True:
-            return ""
-        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-    return [text(value) for value in (values.tolist() if hasattr(values, "tolist") else values)]
 
 
 def details_of(frame: pd.DataFrame) -> dict[str, list[str]]:
@@ -53,6 +38,7 @@ def from_frame(name: str, frame: pd.DataFrame, reading: Reading) -> Matrix:
         else:
             seen = [cell for cell in as_text(frame.iloc[:50, at]) if cell not in MISSING]
             numeric = kind.kind == "O" and sum(map(looks_numeric, seen)) * 2 > len(seen)
+            numeric |= not seen and not NON_DETECTS.isdisjoint(frame.iloc[:50, at])
             (written if numeric and not isinstance(kind, pd.CategoricalDtype) else text).append(at)
 
     cells = {at: as_text(frame.iloc[:, at]) for at in {0, *text}}
@@ -70,14 +56,17 @@ def from_frame(name: str, frame: pd.DataFrame, reading: Reading) -> Matrix:
         frame = frame.copy(deep=False)
         flat = [cell for at in written for cell in as_text(frame.iloc[:, at])]
         count = len(frame)
-        numbers = NumberReader(name, reading).read(
+        reader = NumberReader(name, reading)
+        numbers = reader.read(
             pa.array(flat),
             lambda at: f"{name}: {rows.ids[at % count]} in {header[written[at // count]]}",
         )
         for at, column in zip(written, numbers.reshape(-1, count), strict=True):
             frame.isetitem(at, column)
     values = frame.iloc[:, columns].to_numpy(dtype=np.float64, na_value=np.nan)
-    return Matrix(name, values, rows, Axis([header[at] for at in columns]), free_form=True)
+    matrix = Matrix(name, values, rows, Axis([header[at] for at in columns]), free_form=True)
+    matrix.kind = "ct" if written and reader.saw_non_detect else None
+    return matrix
 
 
 def from_array(array: Any) -> Matrix:

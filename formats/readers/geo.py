@@ -10,22 +10,14 @@ from panelforge.formats.matrix import Matrix, Reading
 from panelforge.formats.names import clean
 from panelforge.formats.tables.layout import Layout, filled_width
 from panelforge.formats.tables.table import read_body
-from panelforge.formats.tables.text import Line, Record, cells_of, peek, split_records
+from panelforge.formats.tables.text import Line, Record, cells_of, peek, split_records, until
 
 _SAMPLE_FIELDS = re.compile(r"!Sample_(title|source_name_ch1|description|platform_id)")
 _CHARACTERISTICS = re.compile(r"!Sample_characteristics_ch(\d)")
 
 
-def _until(name: str, lines: Iterator[Line], marker: str) -> Iterator[Line]:
-    for line in lines:
-        if line[1][:40].lstrip('"').lower().startswith(marker):
-            return
-        yield line
-    raise InputError(f"{name} has no line {marker}, so it is cut short. Download it again.")
-
-
 def _read_values(name: str, lines: Iterator[Line], end: str, reading: Reading) -> Matrix:
-    head, records = peek(split_records(name, _until(name, lines, end)))
+    head, records = peek(split_records(name, until(name, lines, end)))
     if len(head) < 2:
         raise InputError(
             f"{name} has an empty table, as RNA-seq series do. Their values are in the "
@@ -46,7 +38,7 @@ def read_series_samples(name: str, lines: Iterator[Line]) -> dict[str, list[str]
         name,
         (
             line
-            for line in _until(name, lines, "!series_matrix_table_begin")
+            for line in until(name, lines, "!series_matrix_table_begin")
             if line[1].lstrip('"').startswith("!Sample_")
         ),
     )
@@ -87,7 +79,7 @@ def read_series_matrix(name: str, lines: Iterator[Line], reading: Reading) -> Ma
 def read_soft(name: str, lines: Iterator[Line], reading: Reading) -> Matrix:
     """A curated DataSet. Each type of subset, such as `disease state`, becomes a column."""
     subsets: list[dict[str, str]] = []
-    for _, text in _until(name, lines, "!dataset_table_begin"):
+    for _, text in until(name, lines, "!dataset_table_begin"):
         key, _, value = (clean(part) for part in text.partition("="))
         if key.upper() in ("^SERIES", "^SAMPLE", "^PLATFORM"):
             raise InputError(

@@ -12,10 +12,11 @@ import pandas as pd
 from panelforge.core.errors import InputError
 from panelforge.formats import limits
 from panelforge.formats.matrix import Reading
-from panelforge.formats.names import LABEL_TITLE, distinct, fold, is_id_title
-from panelforge.formats.readers.files import WORKBOOKS, ending, refuse_foreign
-from panelforge.formats.readers.frames import as_text, details_of, read_parquet
+from panelforge.formats.names import LABEL_TITLE, as_text, distinct, fold, is_id_title
+from panelforge.formats.readers.files import PARQUET, WORKBOOKS, ending, refuse_foreign
+from panelforge.formats.readers.frames import details_of, read_parquet
 from panelforge.formats.readers.geo import read_series_samples
+from panelforge.formats.readers.rdata import R_FILES, read_r_table
 from panelforge.formats.tables.layout import filled_width
 from panelforge.formats.tables.text import (
     Record,
@@ -142,8 +143,10 @@ def _read_sheet(path: Path, reading: Reading) -> Sheet:
     refuse_foreign(path)
     if ending(path) in WORKBOOKS:
         return Sheet.of_records(path.name, read_workbook(path, "samples_worksheet", reading))
-    if ending(path) in (".parquet", ".pq"):
+    if ending(path) in PARQUET:
         return Sheet.of_frame(path.name, read_parquet(path))
+    if ending(path) in R_FILES:
+        return Sheet.of_frame(path.name, read_r_table(path, reading, numeric=False))
     head, lines = peek(read_lines(path, reading))
     if head and head[0][1].lstrip('"').startswith(("!Series_", "!Sample_")):
         return Sheet.of_columns(path.name, read_series_samples(path.name, lines))

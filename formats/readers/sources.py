@@ -8,7 +8,7 @@ import pandas as pd
 
 from panelforge.formats.matrix import Matrix, Reading
 from panelforge.formats.readers import frames
-from panelforge.formats.readers.files import read_matrix_file
+from panelforge.formats.readers.files import read_frame, read_matrix_file
 from panelforge.formats.readers.folder import is_folder, read_folder
 from panelforge.formats.tables.text import check_file
 
@@ -29,7 +29,7 @@ def read_matrix(data: Any, reading: Reading) -> Matrix:
     if isinstance(data, pd.Series):
         data = data.to_frame(data.name if data.name is not None else "sample").T
     if isinstance(data, pd.DataFrame):
-        matrix = frames.from_frame("The DataFrame", data, reading)
+        matrix = read_frame("The DataFrame", data, reading)
     else:
         matrix = frames.from_array(data)
     matrix.usually_in_rows = True

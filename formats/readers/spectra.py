@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +60,8 @@ def is_point(text: str) -> bool:
 
 def read_text_spectrum(name: str, lines: Iterator[Line], reading: Reading) -> Spectrum:
     """Two columns, under any number of header lines."""
-    found = list(lines)
+    found = list(islice(lines, limits.LINES + 1))
+    limits.check(name, len(found), limits.LINES, "lines")
     start = next((at for at, (_, text) in enumerate(found) if is_point(text)), len(found))
     found = [line for line in found[start:] if line[1].strip(' \t;,"')]
     texts = pa.array([text for _, text in found], pa.string())

@@ -9,17 +9,19 @@ from panelforge.formats import limits
 from panelforge.formats.matrix import Axis, Matrix, Reading, option
 from panelforge.formats.names import (
     LABEL_TITLE,
+    as_text,
     distinct,
     fold,
     repeated,
 )
-from panelforge.formats.readers.frames import as_text
 
 _LARGEST = 1e100  # squares and sums of squares must stay finite
-# Totals typed under a table, and the tallies that HTSeq and STAR put among their genes.
+# Totals typed under a table, the tallies that HTSeq and STAR put among their genes,
+# NanoString's and the ERCC's controls, and MaxQuant's decoys and contaminants.
 _SUMMARY = re.compile(
     r"(?i:(grand )?totals?|sum|mean|average|median):?|N_(unmapped|multimapping|noFeature|ambiguous)"
     r"|(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|(POS|NEG)_[A-H](\([\d.]+\))?|ERCC-\d{5}|(REV|CON)__.*"
 )
 _DATE = re.compile(r"\d{1,2}-(Mar|Sep|Oct|Nov|Dec|Feb|Apr)(-\d+)?|\d{4}-\d\d-\d\d")
 
@@ -36,12 +38,19 @@ def check_ignored(matrix: Matrix, reading: Reading) -> None:
             raise InputError(f"{option('ignore')}: {matrix.name} has no {name!r}. {hint}")
 
 
+def _is_claimed(name: str, reading: Reading) -> bool:
+    """Whether what looks like a control is a sample, or a feature that is asked for."""
+    listed = name.startswith(("POS", "NEG")) and fold(name) in reading.listed
+    return listed or name in reading.options.measured or name in reading.features
+
+
 def separate_measurements(matrix: Matrix, sheet_titles: set[str], reading: Reading) -> None:
     """Take out of an oriented matrix whatever is not a sample's value of a feature."""
     ignored = {fold(name) for name in reading.options.ignore}
     for axis, keep in ((matrix.rows, matrix.keep_rows), (matrix.columns, matrix.keep_columns)):
         unwanted = [
-            bool(_SUMMARY.fullmatch(name)) or (bool(ignored) and fold(name) in ignored)
+            (bool(_SUMMARY.fullmatch(name)) and not _is_claimed(name, reading))
+            or (bool(ignored) and fold(name) in ignored)
             for name in axis.ids
         ]
         if any(unwanted):
@@ -85,23 +94,6 @@ def drop_sheet_copies(matrix: Matrix, reading: Reading) -> None:
         names = listing(features[at] for at in sorted(copies))
         reading.note(f"{matrix.name}: set aside {names}, which the sample sheet also has.")
         matrix.keep_columns([at for at in range(len(features)) if at not in copies])
-
-
-def note_coded_classes(matrix: Matrix, classes: list[str], reading: Reading) -> None:
-    """No measurement takes exactly one value in each class, but a copy of the labels does."""
-    first: dict[str, int] = {}
-    suspects = np.arange(len(matrix.columns))
-    for row, name in enumerate(classes):
-        earlier = first.setdefault(name, row)
-        if earlier != row:
-            suspects = suspects[matrix.values[row, suspects] == matrix.values[earlier, suspects]]
-    codes = np.sort(matrix.values[np.ix_(np.array([*first.values()]), suspects)], axis=0)
-    suspects = suspects[(np.diff(codes, axis=0) > 0).all(axis=0)]
-    if len(suspects) and 1 < len(first) <= len(classes) // 4:
-        reading.note(
-            f"{listing(matrix.columns.ids[at] for at in suspects)}: one value for each class, like "
-            f"a code for it. If that is no measurement, name it in {option('ignore')}."
-        )
 
 
 def check_sample_ids(name: str, samples: Axis, reading: Reading) -> None:

@@ -10,7 +10,9 @@ from panelforge.core.errors import InputError, listing
 from panelforge.formats.matrix import Matrix, Reading, option
 from panelforge.formats.names import SAMPLE_TITLE, find_column, fold, is_id_title
 
-_FILE = re.compile(r".*[/\\].*|.*\.(bam|sam|cram|cel|csv|txt|tsv|tab|gz|raw|mzml|counts?|sf)", re.I)
+_ENDINGS = "bam|sam|cram|cel|csv|txt|tsv|tab|gz|raw|mzx?ml|counts?|sf|d|dia|wiff2?|htrms|cdf|rcc"
+_FILE = re.compile(rf".*[/\\].*|.*\.({_ENDINGS})", re.IGNORECASE)
+_BARCODE = re.compile(r"(tcga|target)\.\w\w\.\w{4,6}\..*")
 
 
 def loosely(name: str) -> str:
@@ -19,7 +21,13 @@ def loosely(name: str) -> str:
 
 
 def _within_path(name: str) -> Iterable[str]:
-    """`aligned/S01.sorted.bam` may be the sample `S01.sorted`, `S01` or `aligned`."""
+    """`aligned/S01.sorted.bam` may be the sample `S01.sorted`, `S01` or `aligned`.
+
+    Likewise, a TCGA barcode may be cut short at its vial, its sample or its patient.
+    """
+    if name[:1] in "Tt" and _BARCODE.fullmatch(code := loosely(name)):
+        ends = [found.start() for found in re.finditer(r"\.|(?<=\.\d\d)[a-z]\b", code)]
+        yield from (code[:end] for end in reversed(ends[2:]))
     if _FILE.fullmatch(name) and len(name) < 500:
         for part in reversed(re.split(r"[/\\]", name)):
             ends = [found.start() for found in re.finditer(r"[._]|Aligned|$", part)]
@@ -114,7 +122,7 @@ def join(matrix: Matrix, sheet: str, columns: dict[str, list[str]], reading: Rea
     if not match.names:
         raise InputError(
             f"No sample of {matrix.name} ({listing(samples.ids, 3)}) is in {sheet} "
-            f"({listing(listed, 3)}). The ids must be the same in both files."
+            f"({listing(listed, 3)}). The ids must be the same in both files, or match one to one."
         )
     used = set(match.names.values())
     unused = [name for name in dict.fromkeys(listed) if name not in used]
@@ -138,7 +146,10 @@ def join(matrix: Matrix, sheet: str, columns: dict[str, list[str]], reading: Rea
     matrix.keep_rows(present)
     renamed = [f"{old} to {new}" for old, new in zip(samples.ids, names, strict=True) if old != new]
     if by_ids and renamed:
-        reading.note(f"Samples renamed as in {sheet}, one to one: {listing(renamed, 4)}.")
+        reading.note(
+            f"Samples matched to {sheet} by spelling, or part of a file name or barcode, and "
+            f"renamed one to one: {listing(renamed, 4)}."
+        )
         samples.ids = names
     for title, cells in columns.items():
         asked = fold(title) in reading.requested or fold(title) in map(fold, reading.clinical)
@@ -156,6 +167,8 @@ def _allow_absent(
         reading.note(f"Set aside {len(absent)} samples with no row in {sheet}: {listing(absent)}.")
         return
     message = f"{sheet} has no row for {listing(absent)}, of {matrix}."
+    if shared := set(map(loosely, unused)).intersection(spellings(absent[0])[1:]):
+        message += f" Several samples could be its {min(shared).upper().replace('.', '-')}."
     if unused:
         near = get_close_matches(absent[0], unused[:2000], n=10, cutoff=0)
         message += f" Its rows that match no sample are {listing(near)}."

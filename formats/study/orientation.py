@@ -1,5 +1,6 @@
 """Which way round a matrix is."""
 
+import re
 from collections.abc import Iterator
 
 from panelforge.formats.matrix import Matrix, Reading, option
@@ -8,6 +9,12 @@ from panelforge.formats.names import (
     LABEL_TITLE,
     SAMPLE_TITLE,
     fold,
+)
+
+_SAMPLE_ID = re.compile(r"(TCGA|TARGET|GTEX)[-.]|(GSM|[SED]R[RSX]|SAMN)\d{4}")
+_FEATURE_ID = re.compile(
+    r"ENS[A-Z]*[GTP]\d{6}|ILMN_\d|cg\d{8}|hsa-(miR|let)|.*_at$|(ZNF|RP[LS]|TMEM|LINC|LOC)\d+[A-Z]?$"
+    r"|SLC\d+A\d|C\d+orf\d"
 )
 
 
@@ -50,6 +57,10 @@ def _evidence(
             axis is rows and FEATURE_TITLE.fullmatch(title)
         ):
             yield axis is rows, f"going by where the classes are. {unless}"
+    for pattern, of_samples in ((_SAMPLE_ID, True), (_FEATURE_ID, False)):
+        counts = [sum(map(bool, map(pattern.match, axis.ids[:2000]))) for axis in (rows, columns)]
+        if not min(counts) and max(counts) > 2:
+            yield bool(counts[0]) == of_samples, f"going by the look of the ids. {unless}"
     # Some sources head their column of thousands of genes with "sample".
     if FEATURE_TITLE.fullmatch(title) or (SAMPLE_TITLE.fullmatch(title) and len(rows) < 5000):
         yield not FEATURE_TITLE.fullmatch(title), f"going by the header {rows.title!r}. {unless}"

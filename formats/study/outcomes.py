@@ -10,8 +10,7 @@ import pyarrow as pa
 
 from panelforge.core.errors import InputError, listing
 from panelforge.formats.matrix import Axis, Matrix, Reading, Values, option
-from panelforge.formats.names import clean, fold, is_unknown, spelling
-from panelforge.formats.readers.frames import as_text
+from panelforge.formats.names import as_text, clean, fold, is_unknown, spelling
 from panelforge.formats.study.selection import drop_unknown
 from panelforge.formats.tables.numbers import NumberReader
 

@@ -36,6 +36,8 @@ def candidate_labels(samples: Axis, reading: Reading) -> list[str]:
     free = [title for title in samples.details if fold(title) not in taken]
     if named := [title for title in free if LABEL_TITLE.fullmatch(fold(title))]:
         return named
+    # ISA-Tab, as MetaboLights uses it, says which columns the study varied.
+    free = [title for title in free if fold(title).startswith("factor value ")] or free
     return [
         title
         for title in free

@@ -1,5 +1,6 @@
 """Where a hand-made table has its header, its ids and its numbers, judged from its first rows."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ class Layout:
     """How many records come before the data."""
     upper_rows: dict[str, list[str]] = field(default_factory=dict)
     """Rows of text around the header, each describing the numeric columns."""
+    missing: Sequence[str] = ()
+    """The format's own words for a missing value."""
 
 
 def filled_width(cells: Sequence[str]) -> int:
@@ -171,30 +174,47 @@ def is_described(title: str, requested: set[str], reading: Reading) -> bool:
     return not expected and is_descriptive(title)
 
 
+def _counts_rows(cells: Sequence[str]) -> bool:
+    return list(cells) in ([str(n + base) for n in range(len(cells))] for base in (0, 1))
+
+
+def _are_whole(cells: Sequence[str]) -> bool:
+    return all(cell.isdecimal() and len(cell) < 20 for cell in cells)
+
+
 def choose_ids(
     header: Sequence[str], cells: Mapping[int, Sequence[str]], text: list[int], reading: Reading
 ) -> int | None:
     """The column that names the rows. `cells` holds the first columns and those of `text`."""
     requested = reading.requested
     first = [cell for cell in cells[0] if cell]
-    counts_rows = first in ([str(n + base) for n in range(len(first))] for base in (0, 1))
+    counts_rows = _counts_rows(first)
 
     def could_name(at: int) -> bool:
         title, values = header[at], [cell for cell in cells[at] if cell]
         if is_descriptive(title) and not is_id_title(title):
+            return False
+        if len(values) * 2 < len(cells[at]) and not is_id_title(title):
             return False
         unique = len(set(values)) == len(values)
         if fold(title) in requested:
             return unique and is_id_title(title)
         return len(set(values)) * 2 > len(values) > 0
 
-    if not header[0] and first and not counts_rows:
-        return 0
     candidates = [at for at in text if could_name(at)]
+    # A table that was filtered or saved again has its old row numbers before its ids.
+    candidates.sort(key=lambda at: fold(header[at]).startswith("unnamed") and _are_whole(cells[at]))
+    candidates.sort(
+        key=lambda at: fold(header[at]) in ("", "index", "id") and _counts_rows(cells[at])
+    )
+    if not header[0] and first and not counts_rows:
+        titled = [at for at in candidates if re.search(r"id( ref)?$|^sample", fold(header[at]))]
+        numbered = _are_whole(first) and ascends(first) and int(first[-1]) < 3 * len(first)
+        return titled[0] if titled and numbered else 0
     if 0 not in text and header[0] and fold(header[0]) not in reading.listed:
         # Unnamed numbers are ids only where nothing suggests that they are a measurement.
         labelled = any(fold(header[at]) in requested or is_descriptive(header[at]) for at in text)
-        whole = all(cell.isdecimal() for cell in first) and len(set(first)) == len(first)
+        whole = _are_whole(first) and len(set(first)) == len(first)
         others = (cell for at in cells if at and at not in text for cell in cells[at])
         alone = any("." in cell or "," in cell for cell in others)
         plain = whole and (alone or ascends(first)) if labelled else whole or ascends(first)

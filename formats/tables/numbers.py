@@ -1,7 +1,7 @@
 """Cells of text to numbers, a block at a time."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -17,7 +17,11 @@ Cells: TypeAlias = Any
 Place: TypeAlias = Callable[[int], str]
 """Names the file, row and column of a cell from its position."""
 
-MISSING = frozenset(
+NON_DETECTS = frozenset(
+    ["Undetermined", "undetermined", "UNDETERMINED", "Undet.", "No Ct", "No CT", "No Cq", "NoCt"]
+)
+"""What qPCR instruments write for a well that never crossed the threshold."""
+MISSING = NON_DETECTS | frozenset(
     ["", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "None", "?", "."]
 )
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -42,7 +46,9 @@ def _grouped(separators: str, mark: str) -> str:
 class NumberReader:
     """Reads one file's numbers, all with the same decimal mark."""
 
-    def __init__(self, name: str, reading: Reading) -> None:
+    def __init__(self, name: str, reading: Reading, missing: Iterable[str] = ()) -> None:
+        self.saw_non_detect = False
+        self._missing = pa.array(sorted({*MISSING, *missing}))
         self._name, self._reading = name, reading
         self._mark = {"point": ".", "comma": ",", None: ""}[reading.options.decimal]
         self._may_group = bool(self._mark)
@@ -60,7 +66,9 @@ class NumberReader:
         content = _content(cells)
         if b" " in content or b"\t" in content or not content.isascii():
             cells = pc.utf8_trim_whitespace(cells)
-        cells = _without_missing(cells)
+        if not self.saw_non_detect and any(mark in content for mark in (b"U", b"d", b"C")):
+            self.saw_non_detect = pc.any(pc.is_in(cells, pa.array(sorted(NON_DETECTS)))).as_py()
+        cells = _without(self._missing, cells)
         with suppress(pa.ArrowInvalid):
             return _floats(self._with_points(cells))
         return self._read_typeset(cells, place)
@@ -125,8 +133,8 @@ def _content(cells: Cells) -> bytes:
     return bytes(cells.buffers()[2] or b"")
 
 
-def _without_missing(cells: Cells) -> Cells:
-    stated = pc.invert(pc.is_in(cells, pa.array(sorted(MISSING))))
+def _without(missing: Cells, cells: Cells) -> Cells:
+    stated = pc.invert(pc.is_in(cells, missing))
     return pa.Array.from_buffers(
         cells.type, len(cells), [stated.buffers()[1], *cells.buffers()[1:]]
     )

@@ -37,12 +37,12 @@ def read_body(name: str, records: Iterable[Record], layout: Layout, reading: Rea
     if not numeric:
         raise InputError(f"{name} has no columns of measurements.")
     width = len(header)
-    numbers = NumberReader(name, reading)
+    numbers = NumberReader(name, reading, layout.missing)
     is_numeric = np.zeros(width, dtype=bool)
     is_numeric[numeric] = True
     text: dict[int, list[str]] = {at: [] for at in layout.text}
     blocks, count = [], 0
-    for block, cells in _in_blocks(name, iter(records), width, reading):
+    for block, cells in in_blocks(name, iter(records), width, reading):
         count += len(block)
         limits.check_shape(name, count, len(numeric))
         limits.check(name, count * len(text), limits.TEXT_CELLS, "cells of text")
@@ -61,7 +61,8 @@ def read_body(name: str, records: Iterable[Record], layout: Layout, reading: Rea
     rows = Axis.counted(count, dict(zip(titles, text.values(), strict=True)))
     if ids is not None and layout.id_column is not None:
         rows = Axis(ids, rows.details, header[layout.id_column])
-    return Matrix(name, values, rows, Axis([header[at] for at in numeric], layout.upper_rows))
+    columns = Axis([header[at] for at in numeric], layout.upper_rows)
+    return Matrix(name, values, rows, columns, kind="ct" if numbers.saw_non_detect else None)
 
 
 def _own_pages(rows: int, columns: int) -> Values:
@@ -80,7 +81,7 @@ def _stack(blocks: list[Values], rows: int, columns: int) -> Values:
     return values
 
 
-def _in_blocks(
+def in_blocks(
     name: str, records: Iterator[Record], width: int, reading: Reading
 ) -> Iterator[tuple[list[Record], Cells]]:
     """Some records at a time, and their cells in one array, `width` to a record."""

@@ -93,6 +93,16 @@ def peek(lines: Iterator[Line]) -> tuple[list[Line], Iterator[Line]]:
     return head, chain(head, lines)
 
 
+def until(name: str, lines: Iterator[Line], marker: str, shown: str = "") -> Iterator[Line]:
+    """The lines before the first that starts with `marker`, a pattern in lower case."""
+    starts = re.compile(marker).match
+    for line in lines:
+        if starts(line[1][:40].lstrip('"').lower()):
+            return
+        yield line
+    raise InputError(f"{name} has no line {shown or marker}, so it is cut short. Fetch it again.")
+
+
 def cells_of(record: Record) -> list[str]:
     return [clean(cell) for cell in record[1].split(GAP)]
 

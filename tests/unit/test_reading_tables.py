@@ -176,7 +176,9 @@ def test_a_class_coded_as_numbers_is_no_feature(files):
     assert files.read(by_sample, None, label="relapse", measured="age").features == [*GENES, "age"]
     sheet = SHEET.assign(relapse=codes).to_csv(index=False)
     assert files.read(by_sample, sheet, label="class").features == GENES
-    assert noted(files.read(by_sample), "relapse: one value for each class")
+    recoded = by_sample.replace("relapse", "V31")
+    assert files.read(recoded).features == GENES
+    assert files.read(recoded, measured="V31").features == [*GENES, "V31"]
 
 
 def test_a_table_without_ids(files):
