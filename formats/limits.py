@@ -14,6 +14,10 @@ LINE_LENGTH = 32 * 2**20
 LINES = 3_000_000
 LONG_LINES = 50_000_000
 """In a matrix or a network, either of which may have a line for each pair."""
+ARRAY_BYTES = 2**29
+"""In one CEL or CDF file, after decompression."""
+PROBES = 1_500_000_000
+"""Perfect-match probes, summed over the arrays."""
 EDGES = 5_000_000
 LAST_CYCLE = 45
 """A Ct this late, or a code such as 999, is a well in which nothing was detected."""

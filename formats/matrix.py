@@ -1,7 +1,8 @@
 """What every format is read into, before samples are joined and checked."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -38,6 +39,8 @@ class Reading:
     """A job's test cohort, whose options were written for the first."""
     rma: dict[str, Any] | None = None
     """What RMA learnt from the training arrays."""
+    scratch: ExitStack = field(default_factory=ExitStack)
+    """Holds unpacked archives until the study is read."""
     notes: list[str] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)
 
@@ -113,6 +116,8 @@ class Matrix:
     """The column that the format itself calls the class."""
     kind: Kind | None = None
     rma: dict[str, Any] | None = None
+    summarise: Callable[["Matrix"], None] | None = None
+    """Computes the values, where they depend on which samples are kept."""
 
     def transpose(self) -> None:
         self.values, self.rows, self.columns = self.values.T, self.columns, self.rows

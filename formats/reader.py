@@ -11,7 +11,7 @@ import pandas as pd
 
 from panelforge.core.errors import InputError
 from panelforge.formats.matrix import Axis, Matrix, Reading, Values, option
-from panelforge.formats.names import as_text, as_written, find_column, fold
+from panelforge.formats.names import as_text, find_column, fold
 from panelforge.formats.readers.files import ending
 from panelforge.formats.readers.genepattern import read_cls
 from panelforge.formats.readers.sheet import Sheet, open_sheet
@@ -103,12 +103,15 @@ def study_from(
         raise InputError("Give the labels or a sample sheet, not both.")
     reading = Reading(options, grid, frozenset(features or ()), rma=rma)
     source = options.samples if labels is None else labels
-    study = _read_cohort(data, source, reading, training=training, needs_labels=needs_labels)
-    if options.holdout_matrix or options.platform is not None:
-        study = _add_cohorts(study, source, reading)
+    with reading.scratch:
+        study = _read_cohort(data, source, reading, training=training, needs_labels=needs_labels)
+        if options.holdout_matrix or options.platform is not None:
+            study = _add_cohorts(study, source, reading)
     if training:
         study = group_copies(study, reading)
-    return replace(_annotate(study, reading), notes=reading.notes, sources=reading.sources)
+    return replace(
+        annotation.annotate(study, reading), notes=reading.notes, sources=reading.sources
+    )
 
 
 def _aligned(labels: "pd.Series[Any]", frame: pd.DataFrame) -> object:
@@ -149,6 +152,8 @@ def _read_cohort(
         flow += outcomes.settle_outcome(
             matrix, [*titles.values()], place, reading, training=training
         )
+    if matrix.summarise is not None:
+        matrix.summarise(matrix)
     bookkeeping.drop_records(matrix, reading)
     settle_kind(matrix, reading)
     checks.check_values(matrix, reading)
@@ -346,14 +351,3 @@ def _read_test_cohort(
             f"where they have {study.classes[0]!r}. Name the classes alike."
         )
     return replace(cohort, flow=(), positive=study.positive, rma=None)
-
-
-def _annotate(study: Study, reading: Reading) -> Study:
-    options = reading.options
-    details = {title: list(cells) for title, cells in study.feature_columns.items()}
-    features = Axis(list(map(as_written, study.features)), details)
-    citations = None
-    if options.citations is not None:
-        citations = annotation.count_citations(options.citations, features, reading)
-    gene_sets = annotation.read_gene_sets(features, study.symbols, reading)
-    return replace(study, gene_sets=gene_sets, citations=citations)

@@ -127,6 +127,7 @@ class ReadOptions(Options):
     layer: str | None = Field(
         None, description="The AnnData layer to read instead of X, or the object in an R file."
     )
+    cdf: JobPath | None = Field(None, description="The CDF, where the matrix is CEL files.")
     cls_codes: Literal["genepattern", "gsea"] | None = Field(
         None,
         description="In a .cls file, the first class name belongs to the lowest code "
@@ -159,6 +160,15 @@ class ReadOptions(Options):
     )
     gene_set_id: str | None = Field(
         None, description="The annotation column that gene sets name. Default: id or symbol."
+    )
+    ontology: JobPath | None = Field(
+        None, description="An OBO file, by which a GO term also holds its descendants' genes."
+    )
+    interactions: Source | None = Field(
+        None, description="Pairs of genes: two columns, or a STRING, BioGRID or SIF file."
+    )
+    interaction_score: float = Field(
+        0.4, ge=0, le=1, description="The least combined score of a STRING interaction."
     )
     citations: JobPath | None = Field(None, description="NCBI's gene2pubmed file.")
     citation_id: str | None = Field(
@@ -207,4 +217,6 @@ class ReadOptions(Options):
 
 
 class DataSpec(ReadOptions):
-    matrix: JobPath = Field(description="The matrix file, or a folder or archive of spectra.")
+    matrix: JobPath = Field(
+        description="The matrix file, or a folder or archive with a file per sample."
+    )

@@ -94,6 +94,10 @@ def _read_by_ending(path: Path, reading: Reading) -> Matrix:
         return read_h5ad(path, reading)
     if kind in PARQUET:
         return _read_parquet(path, reading)
+    if kind == ".cel":
+        from panelforge.formats.affymetrix.arrays import open_arrays
+
+        return open_arrays(path.name, [path], Axis([""]), reading.options.cdf, reading)
     if kind in R_FILES:
         return read_frame(path.name, read_r_table(path, reading, numeric=True), reading)
     if kind in WORKBOOKS:

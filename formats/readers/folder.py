@@ -3,8 +3,6 @@
 import hashlib
 import re
 import tarfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -43,28 +41,26 @@ def _check_members(name: str, count: int, size: int) -> None:
     limits.check(name, size, limits.BYTES, "bytes when unpacked")
 
 
-@contextmanager
-def _unpacked(path: Path) -> Iterator[Path]:
+def _unpacked(path: Path, reading: Reading) -> Path:
     if path.is_dir():
-        yield path
-        return
-    with TemporaryDirectory() as scratch:
-        with refusing(path.name, "an archive"):
-            if path.suffix.lower() == ".zip":
-                with ZipFile(path) as zipped:
-                    sizes = [member.file_size for member in zipped.infolist()]
-                    _check_members(path.name, len(sizes), sum(sizes))
-                    zipped.extractall(scratch)
-            else:
-                with tarfile.open(path) as archive:
-                    size = 0
-                    for count, member in enumerate(archive, 1):
-                        size += member.size
-                        _check_members(path.name, count, size)
-                        if member.isfile():
-                            archive.extract(member, scratch, filter="data")
-        inside = [entry for entry in Path(scratch).iterdir() if not _is_hidden(entry.name)]
-        yield inside[0] if len(inside) == 1 and inside[0].is_dir() else Path(scratch)
+        return path
+    scratch = reading.scratch.enter_context(TemporaryDirectory())
+    with refusing(path.name, "an archive"):
+        if path.suffix.lower() == ".zip":
+            with ZipFile(path) as zipped:
+                sizes = [member.file_size for member in zipped.infolist()]
+                _check_members(path.name, len(sizes), sum(sizes))
+                zipped.extractall(scratch)
+        else:
+            with tarfile.open(path) as archive:
+                size = 0
+                for count, member in enumerate(archive, 1):
+                    size += member.size
+                    _check_members(path.name, count, size)
+                    if member.isfile():
+                        archive.extract(member, scratch, filter="data")
+    inside = [entry for entry in Path(scratch).iterdir() if not _is_hidden(entry.name)]
+    return inside[0] if len(inside) == 1 and inside[0].is_dir() else Path(scratch)
 
 
 def _is_hidden(name: str) -> bool:
@@ -80,7 +76,7 @@ def _sample_files(name: str, root: Path, reading: Reading) -> list[Path]:
     for count, path in enumerate(root.rglob("*"), 1):
         _check_members(name, count, 0)
         hidden = any(map(_is_hidden, path.relative_to(root).parts))
-        if hidden or not path.is_file() or path.resolve() in sheets:
+        if hidden or ending(path) == ".cdf" or not path.is_file() or path.resolve() in sheets:
             continue
         names = {path.name, file_stem(path.name), sample_in_name(path) or path.parent.name}
         ignored = not names.isdisjoint(options.ignore)
@@ -102,14 +98,20 @@ def read_folder(path: Path, reading: Reading) -> Matrix:
     name = path.resolve().name
     if not path.is_dir():
         check_file(path, reading)
-    with _unpacked(path) as root:
-        files = _sample_files(name, root, reading)
-        if len(files) == 1 and not path.is_dir():
-            return read_matrix_file(files[0], reading)
-        places = [file.relative_to(root) for file in files]
-        rows, folders = _name_samples(places, name)
-        if path.is_dir():
-            reading.sources[name] = _digest(files, rows.details["file"], reading)
+    root = _unpacked(path, reading)
+    files = _sample_files(name, root, reading)
+    if len(files) == 1 and not path.is_dir():
+        return read_matrix_file(files[0], reading)
+    rows, folders = _name_samples([file.relative_to(root) for file in files], name)
+    if path.is_dir():
+        reading.sources[name] = _digest(files, rows.details["file"], reading)
+    if ending(files[0]) == ".cel":
+        from panelforge.formats.affymetrix.arrays import open_arrays
+
+        beside = [file for file in root.iterdir() if ending(file) == ".cdf"]
+        cdf = reading.options.cdf or (beside[0] if len(beside) == 1 else None)
+        matrix = open_arrays(name, files, rows, cdf, reading)
+    else:
         matrix = _read_files(name, files, rows, reading)
     if all(folders) and len(set(folders)) < max(len(folders), 3):
         rows.details["folder"] = folders

@@ -52,6 +52,8 @@ class Study:
     """Pairs of genes, named as their file names them."""
     gene_sets: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """Each set's measured members, as positions in `features`."""
+    gene_set_names: Mapping[str, str] = field(default_factory=dict)
+    """What an ontology calls the sets that are its terms."""
     citations: Sequence[int] | None = None
     """Papers that mention each feature."""
     spectra: bool = False

@@ -1,8 +1,10 @@
-"""What the user's local files say about the features: a table, gene sets and citations."""
+"""What the user's local files say about the features: a table, sets, networks and citations."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,19 @@ from xopen import xopen
 from panelforge.core.errors import InputError, listing
 from panelforge.formats import limits
 from panelforge.formats.matrix import Axis, Reading, option
-from panelforge.formats.names import SEVERAL, clean, find_column, fold, is_unknown, unversioned
+from panelforge.formats.names import (
+    SEVERAL,
+    as_written,
+    clean,
+    find_column,
+    fold,
+    is_unknown,
+    unversioned,
+)
 from panelforge.formats.readers.files import ending
+from panelforge.formats.readers.networks import read_interactions
 from panelforge.formats.readers.sheet import open_sheet
+from panelforge.formats.study import Study
 from panelforge.formats.tables.text import Line, check_file, peek, read_lines, refusing
 
 _SEVERAL = re.compile(r"\s*(?:///|[;,|])\s*")
@@ -24,6 +36,34 @@ _SYMBOL_TITLES = (
     re.compile(r"(external |associated )?gene ?names?|(pg )?genes|ucsc refgene name|feature name"),
     re.compile(r"gene|hgnc|hugo|ilmn gene|identifier"),
 )
+
+
+def annotate(study: Study, reading: Reading) -> Study:
+    """The study with the gene sets, interactions and citations that its options name."""
+    options = reading.options
+    if (
+        not (options.gene_sets or options.citations or options.ontology)
+        and options.interactions is None
+    ):
+        return study
+    details = {title: list(cells) for title, cells in study.feature_columns.items()}
+    features = Axis(list(map(as_written, study.features)), details)
+    keys = _keys(features, "gene_set_id", reading)
+    positions = _positions(keys)
+    if study.symbols is not None and options.gene_set_id is None:
+        positions = {**_positions(study.symbols), **positions}
+    sets, names = _read_gene_sets(keys, positions, reading)
+    study = replace(study, gene_sets=sets, gene_set_names=names)
+    if options.citations is not None:
+        study = replace(study, citations=_count_citations(options.citations, features, reading))
+    if options.interactions is not None:
+        name, pairs = read_interactions(options.interactions, reading)
+        known = {**_positions(features.ids), **_positions(study.symbols or ()), **positions}
+        covered = {at for gene in set(chain.from_iterable(pairs)) for at in known.get(gene, ())}
+        remedy = f"Give a network of gene symbols, and the features' in {option('annotation')}."
+        _report(name, len(covered), keys, list(pairs[0]), remedy, reading)
+        study = replace(study, interactions=pairs)
+    return study
 
 
 def add_feature_table(source: Any, features: Axis, reading: Reading, *, optional: bool) -> None:
@@ -99,15 +139,14 @@ def _positions(keys: Sequence[str]) -> Mapping[str, list[int]]:
     return dict(positions)
 
 
-def read_gene_sets(
-    features: Axis, symbols: Sequence[str] | None, reading: Reading
-) -> dict[str, list[int]]:
+def _read_gene_sets(
+    keys: Sequence[str], positions: Mapping[str, list[int]], reading: Reading
+) -> tuple[dict[str, list[int]], dict[str, str]]:
+    """Each set's members, and the names of those that are terms of an ontology."""
+    options = reading.options
+    ontologies = [path for path in options.gene_sets if ending(path) == ".obo"]
     sets: dict[str, set[int]] = defaultdict(set)
-    for path in reading.options.gene_sets:
-        keys = _keys(features, "gene_set_id", reading)
-        positions = _positions(keys)
-        if symbols is not None and reading.options.gene_set_id is None:
-            positions = {**_positions(symbols), **positions}
+    for path in (path for path in options.gene_sets if path not in ontologies):
         check_file(path, reading)
         head, lines = peek(read_lines(path, reading, limits.TEXT_CELLS))
         is_gaf = ending(path) == ".gaf" or any(text.startswith("!gaf-version") for _, text in head)
@@ -123,7 +162,50 @@ def read_gene_sets(
                 covered.update(members)
         remedy = f"Name the column of matching ids with {option('gene_set_id')}."
         _report(path.name, len(covered), keys, examples, remedy, reading)
-    return {name: sorted(members) for name, members in sets.items()}
+        if is_gaf and not (ontologies or options.ontology):
+            reading.note(
+                f"{path.name}: a gene counts only for the terms that it is listed under. "
+                f"Give go-basic.obo as {option('ontology')} to count it for their ancestors too."
+            )
+    names: dict[str, str] = {}
+    for path in filter(None, [options.ontology, *ontologies]):
+        names |= _follow_ontology(path, sets, reading)
+    return {name: sorted(members) for name, members in sets.items()}, names
+
+
+def _follow_ontology(path: Path, sets: dict[str, set[int]], reading: Reading) -> dict[str, str]:
+    """Add each term's genes to its ancestors by `is_a` and `part_of`: GO's true-path rule."""
+    import obonet
+
+    check_file(path, reading)
+    with refusing(path.name, "an OBO file"):
+        graph = obonet.read_obo(text + "\n" for text in _stanzas(read_lines(path, reading)))
+    for term, aliases in graph.nodes(data="alt_id", default=()):
+        for alias in sets.keys() & aliases:
+            sets[term] |= sets.pop(alias)
+    terms = [term for term in sets if term in graph]
+    if not terms:
+        raise InputError(f"{path.name} has no term that a GAF file in {option('gene_sets')} uses.")
+    parents = defaultdict(list)
+    for child, parent, relation in graph.edges(keys=True):
+        if relation in ("is_a", "part_of"):
+            parents[child].append(parent)
+    for term, members in [(term, set(sets[term])) for term in terms]:
+        waiting, reached = [term], {term}
+        while waiting:
+            for parent in parents[waiting.pop()]:
+                if parent not in reached:
+                    reached.add(parent)
+                    waiting.append(parent)
+                    sets[parent] |= members
+    reading.note(f"{path.name}: followed {len(terms):,} terms up to their ancestors.")
+    return {term: name for term, name in graph.nodes(data="name") if name and term in sets}
+
+
+def _stanzas(lines: Iterator[Line]) -> Iterator[str]:
+    """The lines, with the blank one before each stanza that the parser goes by."""
+    for _, text in lines:
+        yield from ("", text) if text.startswith("[") else (text,)
 
 
 def _gmt_sets(name: str, lines: Iterator[Line]) -> Iterator[tuple[str, list[str]]]:
@@ -149,7 +231,7 @@ def _gaf_sets(name: str, lines: Iterator[Line]) -> Iterator[tuple[str, list[str]
             yield cells[4], [cells[2], cells[1]]
 
 
-def count_citations(path: Path, features: Axis, reading: Reading) -> list[int]:
+def _count_citations(path: Path, features: Axis, reading: Reading) -> list[int]:
     """Papers per feature. The file covers every species, so only the study's genes are kept."""
     from pyarrow import csv
 

@@ -26,11 +26,13 @@ _ABOUT_SAMPLES = re.compile(
     r"|(batch|plate|well|lane|slide)( (id|no|number))?|rin|lib(rary)? size|(tumou?r )?purity"
     r"|age( (at|in|years|yrs|y)\b.*)?|sex|gender|bmi|race|ethnicity|smok(er|ing)( status)?"
     r"|(tumou?r |clinical |pathologic(al)? |tnm |figo )?(stage|grade)|tumou?r size"
-    r"|outcome|diagnosis|disease|group|condition|phenotype|treatment|response|responder|case control"
+    r"|outcome|diagnosis|disease|group|condition|phenotype"
+    r"|treatment|response|responder|case control"
     r"|relapse|recurrence|metastasis|death|dead|event|censor(ed)?"
     r"|is (case|tumou?r|control)"
     r"|(.* )?(status|outcome|diagnosis|survival|follow ?up)( (time|days|months|years|code))?"
-    r"|(os|pfs|dfs|rfs|dss|dmfs|efs)( (time|event|days|months|years))?|(time|days|months) to .*"
+    r"|(os|pfs|dfs|rfs|dss|dmfs|efs)( (time|event|days|months|years))?"
+    r"|(time|days|months) to .*"
 )
 _EDGE = 10
 _MOST_COPIES = 5

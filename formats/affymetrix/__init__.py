@@ -1,0 +1,1 @@
+"""Affymetrix expression arrays: CEL and CDF files, and RMA."""
