@@ -51,8 +51,7 @@ def load(path, cdf=None):
 AFFY = """
 suppressMessages({ library(affy); library(makecdfenv) })
 given <- commandArgs(TRUE)
-packed <- endsWith(given[2], "gz")
-chip <- make.cdf.env(basename(given[2]), dirname(given[2]), compress = packed, verbose = FALSE)
+chip <- make.cdf.env(basename(given[2]), dirname(given[2]), verbose = FALSE)
 used <- system.time(justRMA(celfile.path = given[1], cdfname = "chip"))
 cat(sprintf("%.2f |\\n", used[[1]] + used[[2]]))
 """

@@ -23,6 +23,7 @@ from panelforge.formats.readers.sections import read_mwtab, read_rcc
 from panelforge.formats.readers.spectra import is_point, on_one_grid, read_mzml, read_text_spectrum
 from panelforge.formats.readers.vendors import SAMPLE_FILES, Long
 from panelforge.formats.readers.wide import find_wide, read_wide
+from panelforge.formats.tables.numbers import looks_numeric
 from panelforge.formats.tables.table import read_table
 from panelforge.formats.tables.text import (
     GAP,
@@ -181,7 +182,7 @@ def _read_records(name: str, records: Iterator[Record], reading: Reading) -> Mat
         body = [text.split(GAP, len(titles)) for _, text in head[at + 1 : at + 100]]
         if vendor := long.find_long(titles, body, reading):
             return long.read_long(name, islice(records, at, None), vendor, reading)
-        if wide := find_wide(cells_of(head[at]), titles):
+        if wide := find_wide(head[at][1].split(GAP), titles):
             return read_wide(name, islice(records, at, None), wide, reading)
     long.require_long_columns(name, cells_of(head[0]) if head else [], reading)
     matrix = read_table(name, records, reading)
@@ -194,13 +195,13 @@ def _read_records(name: str, records: Iterator[Record], reading: Reading) -> Mat
 
 
 def _possible_headers(head: Sequence[Record]) -> Iterator[tuple[int, list[str]]]:
-    """The first few rows that are mostly words, with their first cells folded."""
+    """The first few rows that have words, with their first cells folded."""
     found = 0
     for at, (_, text) in enumerate(head[:_HEADER_ROWS]):
         cells = text.split(GAP, _HEADER_CELLS)[:_HEADER_CELLS]
         filled = list(filter(None, cells))
-        words = sum(cell.strip()[-2:].isalpha() or cell.strip()[:1].isalpha() for cell in filled)
-        if len(filled) > 2 and words * 3 > len(filled) and (found := found + 1) <= 5:
+        words = sum(not looks_numeric(cell.strip()) for cell in filled)
+        if len(filled) > 2 and words > 1 and (found := found + 1) <= 5:
             yield at, list(map(fold, cells))
 
 

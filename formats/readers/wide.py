@@ -33,7 +33,7 @@ def _quantities(header: Sequence[str], patterns: Sequence[str]) -> dict[int, str
     """The columns that fit the first pattern that any fits, and their samples."""
     for text in patterns:
         pattern = re.compile(text.replace(" ", "[ ._]"), re.IGNORECASE)
-        matches = enumerate(map(pattern.fullmatch, header))
+        matches = enumerate(map(pattern.fullmatch, map(str.strip, header)))
         if found := {at: hit[1].strip() if hit.groups() else "" for at, hit in matches if hit}:
             return found
     return {}

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from io import StringIO
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -179,7 +180,9 @@ def _follow_ontology(path: Path, sets: dict[str, set[int]], reading: Reading) ->
 
     check_file(path, reading)
     with refusing(path.name, "an OBO file"):
-        graph = obonet.read_obo(text + "\n" for text in _stanzas(read_lines(path, reading)))
+        text = "\n".join(text for _, text in read_lines(path, reading))
+        # The parser goes by the blank line before each stanza.
+        graph = obonet.read_obo(StringIO(text.replace("\n[", "\n\n[")))
     for term, aliases in graph.nodes(data="alt_id", default=()):
         for alias in sets.keys() & aliases:
             sets[term] |= sets.pop(alias)
@@ -200,12 +203,6 @@ def _follow_ontology(path: Path, sets: dict[str, set[int]], reading: Reading) ->
                     sets[parent] |= members
     reading.note(f"{path.name}: followed {len(terms):,} terms up to their ancestors.")
     return {term: name for term, name in graph.nodes(data="name") if name and term in sets}
-
-
-def _stanzas(lines: Iterator[Line]) -> Iterator[str]:
-    """The lines, with the blank one before each stanza that the parser goes by."""
-    for _, text in lines:
-        yield from ("", text) if text.startswith("[") else (text,)
 
 
 def _gmt_sets(name: str, lines: Iterator[Line]) -> Iterator[tuple[str, list[str]]]:
