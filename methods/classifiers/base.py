@@ -81,6 +81,11 @@ class Predictor(Step, ABC):
         return None
 
     @classmethod
+    def scoring_seconds(cls, shape: Shape) -> float | None:
+        """What its `scorer` takes for one panel. None if it has no scorer."""
+        return None
+
+    @classmethod
     def is_linear(cls, options: StepOptions) -> bool:
         """Whether features whose means differ are what it needs, as the search's guide assumes."""
         return True

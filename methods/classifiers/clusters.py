@@ -34,6 +34,10 @@ class ClusterMap(Classifier):
         return 2
 
     @classmethod
+    def scoring_seconds(cls, shape: Shape) -> float:
+        return 1e-5 + 1e-9 * shape.samples * shape.size * (10 + shape.samples / 20)
+
+    @classmethod
     def scorer(cls, options: StepOptions, x: Floats, design: Design) -> scorers.Scorer:
         return scorers.ClusterMapScorer(x, design)
 

@@ -41,6 +41,11 @@ def _diagonal(means: Floats, scatters: Floats, sizes: Ints) -> Weights:
     return {"origin": origin, "weights": weights, "intercepts": intercepts}
 
 
+def _scoring_seconds(shape: Shape) -> float:
+    samples, size = shape.samples, shape.size
+    return 1e-5 + 1e-9 * size * (samples * (2 + shape.outputs / 2) + size * (40 + samples / 10))
+
+
 class DiagonalDiscriminant(Discriminant):
     """DLDA: variances pooled over n − K, and no priors."""
 
@@ -67,6 +72,10 @@ class DiagonalDiscriminant(Discriminant):
         return 2e-5 + 4e-9 * shape.samples * shape.size
 
     @classmethod
+    def scoring_seconds(cls, shape: Shape) -> float:
+        return _scoring_seconds(shape)
+
+    @classmethod
     def scorer(cls, options: StepOptions, x: Floats, design: Design) -> scorers.Scorer:
         return scorers.GaussianScorer(x, design, diagonal=True)
 
@@ -85,6 +94,10 @@ class FullDiscriminant(Discriminant):
     @classmethod
     def seconds(cls, options: StepOptions, shape: Shape) -> float:
         return shape.product_seconds + 1e-9 * min(shape.size, shape.samples) ** 3 + 3e-4
+
+    @classmethod
+    def scoring_seconds(cls, shape: Shape) -> float:
+        return _scoring_seconds(shape)
 
     @classmethod
     def scorer(cls, options: StepOptions, x: Floats, design: Design) -> scorers.Scorer:

@@ -108,5 +108,11 @@ class AllPairs(SupportVectors):
     multiclass, confident_margin = "ap", 0.5
 
     @classmethod
+    def scoring_seconds(cls, shape: Shape) -> float:
+        pair = 2 * shape.samples / shape.outputs
+        decisions = (shape.outputs - 1) * (150 + 10 * pair) * (1 + pair / 300)
+        return 1e-5 + 1e-9 * shape.samples * (decisions + shape.samples * shape.size / 15)
+
+    @classmethod
     def scorer(cls, options: StepOptions, x: Floats, design: Design) -> Scorer:
         return SvmScorer(x, design, options.c, _kernel(options))

@@ -117,6 +117,10 @@ class Neighbours(Classifier):
         return super().seconds(options, shape) + shape.samples**2 * (1e-9 + 2e-11 * shape.size)
 
     @classmethod
+    def scoring_seconds(cls, shape: Shape) -> float:
+        return 1e-5 + 1e-9 * shape.samples * (300 + shape.samples * (1 + shape.size / 20))
+
+    @classmethod
     def scorer(cls, options: StepOptions, x: Floats, design: Design) -> scorers.Scorer:
         return scorers.NeighbourScorer(x, design, options.k, options.distance == "correlation")
 

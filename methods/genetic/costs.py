@@ -1,6 +1,5 @@
 """What a search costs, in seconds on one core."""
 
-from panelforge.methods.classifiers.options import ClassifierOptions
 from panelforge.methods.genetic.memberships import MOST_SAMPLES_SOFTENED
 from panelforge.methods.genetic.overlap import pool_sizes
 
@@ -23,19 +22,3 @@ def guided_seconds(classes: int, size: int, smallest: int | None = None) -> floa
     factoring = typical * (35 + typical * (0.8 + 0.012 * typical))
     distances = classes * (classes - 1) / 2 * (3 + 0.16 * typical)
     return (1400 + factoring + distances) * 1e-9
-
-
-def evaluation_seconds(options: ClassifierOptions, samples: int, classes: int, size: int) -> float:
-    """One candidate under the accuracy fitness."""
-    match options.classifier:
-        case "dlda" | "mlhd":
-            nanoseconds = samples * size * (2 + classes / 2) + size * size * (40 + samples / 10)
-        case "knn":
-            nanoseconds = samples * (300 + samples * (1 + size / 20))
-        case "cluster_map":
-            nanoseconds = samples * size * (10 + samples / 20)
-        case _:
-            pair = 2 * samples / classes
-            decision = (150 + 10 * pair) * (1 + pair / 300)
-            nanoseconds = samples * (classes - 1) * decision + samples * samples * size / 15
-    return 1e-5 + nanoseconds * 1e-9

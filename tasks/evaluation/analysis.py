@@ -39,6 +39,8 @@ class Place(NamedTuple):
 class Evaluation(Analysis[Spec]):
     defers_rows: ClassVar[bool] = False
     """Only the recommended candidate's predictions become a table."""
+    tests_lead: ClassVar[bool] = True
+    """With test cohorts, the tables and the headline are theirs."""
 
     @cached_property
     def setup(self) -> Setup:
@@ -84,7 +86,7 @@ class Evaluation(Analysis[Spec]):
         extra = [] if setup.final_splits in (None, *setup.stages) else [FINAL]
         for stage in stages + extra:
             needs[f"stage {stage}"] = yield from self._cover(Place(0, stage))
-        if setup.stages and not setup.tests:
+        if setup.stages and not (setup.tests and self.tests_lead):
             needs["null"] = yield from self.tree(self._shuffles(), "join", "null", only="shuffle")
         return needs
 
@@ -106,6 +108,11 @@ class Evaluation(Analysis[Spec]):
         stages = range(len(self.setup.stages))
         true = sum(self._total_seconds(Place(0, stage)) for stage in stages)
         return shard_seconds(true * (1 + self.spec.permutations))
+
+    def concluding_seconds(self) -> float:
+        setup = self.setup
+        fitting = setup.fit_seconds(len(setup.samples), setup.contenders)
+        return 0.3 + self.unprepared_seconds(fitting) + 4e-9 * setup.context.study.values.size
 
     def _cover(self, place: Place) -> Generator[Shard, None, list[str]]:
         name = "/".join(map(str, place))

@@ -8,9 +8,13 @@ import numpy as np
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.outcomes.base import Columns, Outcome, Samples
 from panelforge.methods.outcomes.calibration import CallRule, OutOfFold
-from panelforge.methods.outcomes.estimate import HeldOut
+from panelforge.methods.outcomes.estimate import Estimate, HeldOut
 from panelforge.methods.outcomes.predictions import Calls, Predictions
-from panelforge.methods.pipelines.evaluate import Trial
+from panelforge.methods.pipelines.evaluate import TrainingSets, Trial, evaluate
+from panelforge.methods.pipelines.pipeline import Pipeline
+from panelforge.methods.preprocess.profiles import Profiles
+from panelforge.methods.streams import Stream
+from panelforge.core.shards import Progress
 from panelforge.tasks.evaluation.evidence import Evidence, Scores, Selections, Totals
 from panelforge.tasks.evaluation.splits import Round, Splits
 
@@ -90,6 +94,23 @@ def assess(
         scores=Scores(held.rows[early], np.stack([each.scores[early] for each in own], axis=1)),
     )
     return replace(assessed, evidence=evidence, absent=absent.sum(axis=1), constant=constant[:count])
+
+
+def cross_validated(
+    profiles: Profiles,
+    samples: Samples,
+    pipeline: Pipeline,
+    folds: int,
+    repeats: int,
+    stream: Stream,
+    progress: Progress,
+) -> Estimate:
+    """Of a small pipeline at one size, at once and uncalibrated."""
+    folds = min(folds, samples.design.n_groups)
+    round_ = Splits("kfold", samples, stream, 1, folds, repeats).round(range(folds * repeats))
+    [trial], _ = evaluate(TrainingSets(profiles, samples, round_.fits, round_.streams, progress), [pipeline])
+    sums, _ = samples.outcome.accumulate(HeldOut.of(~round_.trains), uncalibrated(trial.predictions))
+    return samples.outcome.estimate(samples.design, sums, "kfold")
 
 
 def measure(

@@ -21,6 +21,8 @@ from panelforge.methods.selectors.base import Panel
 from panelforge.tasks.evaluation import summary as records
 from panelforge.tasks.evaluation.cohorts import CohortTest, Tested, score_cohort, try_on_cohorts
 from panelforge.tasks.evaluation.figures import curve, figures_of
+from panelforge.tasks.context import Context
+from panelforge.tasks.evaluation.setup import samples_for
 from panelforge.tasks.evaluation.verdict import Discovery, Trialled, value_of
 from panelforge.tasks.locked.file import TRAINING_SUFFIX
 from panelforge.tasks.locked.locking import Locksmith
@@ -39,6 +41,8 @@ class Conclusion:
     prepared: Sequence[Arrays] = ()
     unvalidated: int = 0
     """The candidate to lock when nothing was held out."""
+    learning: Context | None = None
+    """The samples that the models learn from, if more than discovery's."""
     _panels: dict[Pipeline, list[Panel]] = field(default_factory=dict)
     _models: dict[tuple[int, bool], LockedModel] = field(default_factory=dict)
 
@@ -46,11 +50,21 @@ class Conclusion:
         self.setup = self.discovery.setup
         self.study, self.outcome = self.setup.context.study, self.setup.samples.outcome
         self.fold: Fold = self.setup.final_fold(self.progress, self.prepared)
-        self._smith = Locksmith(self.setup.context, self.fold, self.setup.rule)
+        if context := self.learning:
+            everyone = np.arange(len(context.samples))
+            samples = samples_for(self.setup.spec, context)
+            self.fold = Fold(context.raw, samples, everyone, self.fold.stream, self.progress)
+        self._smith = Locksmith(context or self.setup.context, self.fold, self.setup.rule)
 
     @property
     def chosen(self) -> int:
         return self.discovery.choice.chosen if self.setup.stages else self.unvalidated
+
+    @cached_property
+    def locked_candidates(self) -> dict[Pipeline, int]:
+        """Each contender at its own recommended size."""
+        own = {pipeline: choice.chosen for pipeline, choice in self.discovery.choices.items()}
+        return own | {self.setup.candidates[self.chosen].pipeline: self.chosen}
 
     def fitted(self, candidate: int) -> FittedPanel:
         pipeline, size = self.setup.candidates[candidate]

@@ -25,6 +25,8 @@ from panelforge.tasks.evaluation.splits import Splits
 
 _FEWEST_EVENTS = 5
 _FINAL_FOLDS = 5
+# With more samples, one of them has no say in the few numbers that calibration learns.
+_MOST_NESTED = 2000
 
 
 class Candidate(NamedTuple):
@@ -43,7 +45,6 @@ class Setup:
     contenders: Sequence[Pipeline]
     stages: Sequence[Splits]
     """One for each training size. Choices are made at the last, which is the largest."""
-    restate: bool
     baselines: Sequence[Pipeline] = ()
     """They see the same splits, but cannot be recommended."""
     tests: Mapping[str, Study] | None = None
@@ -54,7 +55,7 @@ class Setup:
 
     @cached_property
     def rule(self) -> CallRule:
-        return CallRule(self.restate, self.spec.specificity, self.spec.sensitivity)
+        return CallRule(bool(self.spec.calibrate), self.spec.specificity, self.spec.sensitivity)
 
     @cached_property
     def pipelines(self) -> list[Pipeline]:
@@ -113,7 +114,8 @@ def samples_for(spec: EvaluationSpec, context: Context) -> Samples:
 
 def needs_inner_folds(spec: EvaluationSpec, context: Context) -> bool:
     """Where calibration decides the calls or the ranking, it may borrow nothing."""
-    return bool(spec.specificity or spec.sensitivity or context.covariates)
+    small = len(context.study.samples) <= _MOST_NESTED and context.design.n_groups > 4
+    return bool(spec.specificity or spec.sensitivity or context.covariates or (spec.calibrate and small))
 
 
 def refuse_unfit(name: str, setup: Setup) -> None:

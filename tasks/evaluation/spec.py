@@ -21,6 +21,11 @@ class EvaluationSpec(AnalysisSpec):
     prevalence: Rate | None = Field(
         None, description="Two classes: also give predictive values at this prevalence."
     )
+    calibrate: bool | None = Field(
+        None,
+        description="Calibrate on inner folds, and give calibrated confidences, risks and values in "
+        "place of the model's own. Default: on, unless the job names its pipelines or classifier.",
+    )
     horizon: float | None = Field(
         None,
         gt=0,

@@ -1,6 +1,7 @@
 """An evaluation in sentences: the answer, the reasons to distrust it, and the methods."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from panelforge.core.measure import TITLES, Measure, written
 from panelforge.tasks.confounding import describe_batches
 from panelforge.tasks.evaluation.conclusion import Conclusion
 from panelforge.tasks.evaluation.summary import EvaluationSummary, Interval
+
+Summary = TypeVar("Summary", bound=EvaluationSummary)
 
 _STRONG_CONFOUNDING = 0.5
 _FEW_GROUPS, _FEW_EVENTS = 5, 20
@@ -53,6 +56,24 @@ def protocol(found: Conclusion, summary: EvaluationSummary) -> str:
     samples = counted(sum(own.samples for own in summary.cohorts), "sample")
     several = len(summary.cohorts) > 1
     return f"{len(summary.cohorts)} test cohorts of {samples} in all" if several else f"a test set of {samples}"
+
+
+def spoken(
+    found: Conclusion,
+    summary: Summary,
+    opening: str,
+    findings: Sequence[str] = (),
+    concerns: Sequence[str] = (),
+    closing: str = "",
+) -> Summary:
+    """The summary with its sentences. The other arguments are the analysis's own."""
+    sentences = {
+        "headline": [*headline(found, summary), *findings],
+        "warnings": [*warnings(found, summary), *concerns],
+        "methods": " ".join([opening, *methods(found, summary), closing]).strip(),
+        "protocol": protocol(found, summary),
+    }
+    return summary.model_copy(update=sentences)
 
 
 def headline(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
@@ -179,7 +200,7 @@ def methods(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
         )
     source = "inner folds of each training set" if setup.stages[-1].nested else "its training samples’ out-of-fold scores"
     how = {"classes": "logistic regression (Platt 1999)", "survival": "Cox regression (Cox 1972)"}
-    if summary.outcome in how or setup.restate:
+    if summary.outcome in how or setup.rule.restate:
         yield f"Each model was calibrated by {how.get(summary.outcome, 'linear regression')} on {source}."
     if summary.added_value:
         yield (

@@ -12,8 +12,10 @@ from panelforge.methods.enrichment import benjamini_hochberg, enrichment_p
 from panelforge.tasks.search.spec import SearchSpec
 
 
-def allowed_features(spec: SearchSpec, study: Study) -> Bools:
-    """Those that meet every restriction."""
+def allowed_features(spec: SearchSpec, study: Study) -> Bools | None:
+    """Those that meet every restriction, if there is any."""
+    if spec.include is None and spec.include_sets is None and not spec.include_where:
+        return None
     allowed = np.ones(len(study.features), dtype=bool)
     if spec.include is not None:
         wanted = set(spec.include)
@@ -57,18 +59,6 @@ def _annotated(study: Study, column: str, values: list[str]) -> Bools:
 
 def unknown_features(spec: SearchSpec, study: Study) -> list[str]:
     return sorted(set(spec.include or ()) - set(study.features))
-
-
-def annotate(table: pd.DataFrame, columns: Ints, study: Study) -> pd.DataFrame:
-    """Add the annotation and citations of the features in `columns`, one to a row."""
-    table = table.copy()
-    if study.citations is not None:
-        table["citations"] = np.asarray(study.citations)[columns]
-    for name, cells in study.feature_columns.items():
-        while name in table or name in ("id", "extra"):
-            name = f"annotation_{name}"
-        table[name] = [cells[column] for column in columns]
-    return table
 
 
 def enrichment(study: Study, chosen: dict[str, Ints], background: Ints) -> pd.DataFrame:

@@ -5,70 +5,54 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from panelforge.core.shards import Document, Progress
+from panelforge.core.shards import Progress
 from panelforge.methods import artefacts
-from panelforge.methods.arrays import Floats
-from panelforge.methods.classifiers.base import Calls
-from panelforge.methods.classifiers.fitting import fit_classifier
-from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.measures import Estimate
+from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.pipelines.options import PipelineOptions
+from panelforge.methods.pipelines.pipeline import Pipeline
 from panelforge.methods.preprocess import spectra
-from panelforge.methods.preprocess.scaling import Recipe, learn_scaling, transform_samples
+from panelforge.methods.preprocess.profiles import transform_samples
+from panelforge.methods.preprocess.recipe import Recipe
 from panelforge.methods.resampling.design import encode
-from panelforge.methods.resampling.splits import kfold
-from panelforge.methods.selection import rank_features
 from panelforge.methods.streams import Stream
-from panelforge.methods.tally import Tally
 from panelforge.tasks.context import Context
+from panelforge.tasks.evaluation.assess import cross_validated
 from panelforge.tasks.search.sheet import batches_of, run_ranks
 from panelforge.tasks.search.spec import SearchSpec
+from panelforge.tasks.search.summary import Check, MeanSpectra
 
 _NOISE_POINTS = 20
 _NOISE_FOLDS, _NOISE_REPEATS = 5, 3
 _LEVEL = 0.01
+_SPECTRUM_POINTS = 1000
 
 
-def check(name: str, flagged: bool, finding: str, **figures: float) -> Document:
-    numbers = {key: figures.get(key) for key in ("value", "low", "high", "p")}
-    return {"check": name, "flagged": bool(flagged), **numbers, "finding": finding}
-
-
-def check_noise(context: Context, stream: Stream, progress: Progress) -> list[Document]:
+def check_noise(context: Context, stream: Stream, progress: Progress) -> list[Check]:
     """Cross-validate on points that hold no peak.
 
     On the raw values: removing the baseline would hide a difference in it, and normalising
     would carry a real peak's difference into the noise. The regions use no labels.
     """
-    design, raw = context.design, transform_samples(context.study.values, Recipe())
-    mean = learn_scaling(raw, np.arange(len(design))).fill
-    folds = min(_NOISE_FOLDS, design.n_groups)
-    assigned = kfold(design, folds, stream, range(_NOISE_REPEATS))
-    tested = (assigned[:, None] == np.arange(folds)[:, None]).reshape(-1, len(design))
-    found = []
-    for region, points in artefacts.noise_regions(spectra.remove_baseline(mean[None])[0]).items():
-        profiles = replace(raw, values=raw.values.take(points, axis=1))
-        calls = []
-        for held in tested:
-            progress(f"noise check: {region}")
-            train = np.flatnonzero(~held)
-            x = learn_scaling(profiles, train).apply(profiles.values)
-            x = x[:, rank_features("f", x[train], design.take(train), _NOISE_POINTS)]
-            fitted = fit_classifier(ClassifierOptions(), x[train], design.take(train), stream)
-            calls.append(fitted.predict(x[held]))
-        estimate = Estimate(design, Tally.of(design, tested, Calls.join(calls)))
-        accuracy, chance = estimate.measures(None)["balanced_accuracy"], 1 / design.n_classes
+    values, found = context.study.values, []
+    mean = spectra.remove_baseline(np.nan_to_num(values).mean(axis=0)[None])[0]
+    for region, points in artefacts.noise_regions(mean).items():
+        profiles, size = transform_samples(values.take(points, axis=1), Recipe()), min(_NOISE_POINTS, len(points))
+        options = PipelineOptions(name=f"noise: {region}", selector="f", classifier="dlda", sizes=(size,))
+        pipeline, scheme = Pipeline.of(options, (), len(points)), (_NOISE_FOLDS, _NOISE_REPEATS)
+        estimate = cross_validated(profiles, context.samples, pipeline, *scheme, stream, progress)
+        accuracy, chance = estimate.measures["balanced_accuracy"], 1 / context.design.n_classes
         flagged = accuracy.low > chance
         finding = (
-            f"The noise alone ({region}) calls the class with a balanced accuracy of {accuracy}, "
-            f"where chance is {chance:.0%}."
+            f"The noise alone ({region}) calls the class with a balanced accuracy of "
+            f"{accuracy.written('accuracy')}, where chance is {chance:.0%}."
         )
         if flagged:
             finding += " The classes differ in baseline or handling, and the panel may owe to that."
-        found.append(check(f"noise: {region}", flagged, finding, **accuracy._asdict()))
+        found.append(Check(check=pipeline.name, flagged=flagged, finding=finding, **accuracy._asdict()))
     return found
 
 
-def check_handling(spec: SearchSpec, context: Context, stream: Stream) -> list[Document]:
+def check_handling(spec: SearchSpec, context: Context, stream: Stream) -> list[Check]:
     """Whether the class follows the batch or the run order, where the sheet gives them."""
     study, design = context.study, context.design
     batches = batches_of(study)
@@ -81,13 +65,13 @@ def check_handling(spec: SearchSpec, context: Context, stream: Stream) -> list[D
     for name, p in tests.items():
         if p is None:
             if study.spectra:
-                found.append(check(name, False, f"Not checked: the sample sheet gives no {name}."))
+                found.append(Check(check=name, finding=f"Not checked: the sample sheet gives no {name}."))
         elif p <= _LEVEL:
             finding = f"The class follows the {name} (p = {p:.2g}), so the panel may detect that."
-            found.append(check(name, True, finding, p=p))
+            found.append(Check(check=name, flagged=True, finding=finding, p=p))
         else:
             finding = f"There is no sign that the class follows the {name} (p = {p:.2g})."
-            found.append(check(name, False, finding, p=p))
+            found.append(Check(check=name, finding=finding, p=p))
     return found
 
 
@@ -113,3 +97,20 @@ def amplitudes(context: Context) -> Floats:
     if context.recipe.transform == "none":
         return context.profiles.values
     return transform_samples(context.study.values, replace(context.recipe, transform="none")).values
+
+
+def mean_spectra(context: Context, panel: Ints) -> MeanSpectra:
+    """Thinned by taking the tallest point of each stretch, so that no peak is lost."""
+    study, mz, heights = context.study, context.study.mz, np.nan_to_num(amplitudes(context))
+    assert mz is not None
+    members = [context.design.labels == code for code in range(len(study.classes))]
+    means = np.array([heights[own].mean(axis=0) for own in members or [slice(None)]])
+    stretches = np.array_split(np.arange(len(mz)), min(len(mz), _SPECTRUM_POINTS))
+    tallest = means.max(axis=0)
+    points = np.union1d([part[tallest[part].argmax()] for part in stretches], panel)
+    return MeanSpectra(
+        mz=mz[points].tolist(),
+        classes=study.classes or ["all samples"],
+        means=[[float(f"{height:.4g}") for height in row] for row in means[:, points]],
+        chosen=mz[panel].tolist(),
+    )

@@ -1,79 +1,88 @@
-"""What the runs on all samples found, and how far they agree beyond chance."""
+"""The runs on all samples: what they found, and the scores that flatter it."""
 
-from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc
 
-from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.enrichment import hypergeometric
-from panelforge.methods.genetic.search import Outcome
-from panelforge.tasks.search.problems import Problem
+from panelforge.methods.arrays import Ints
+from panelforge.methods.pipelines.fold import Fold
+from panelforge.methods.pipelines.pipeline import Pipeline
+from panelforge.methods.preprocess.profiles import transform_samples
+from panelforge.methods.preprocess.recipe import Recipe
+from panelforge.methods.selectors.genetic import Genetic
+from panelforge.methods.selectors.given import Everything
+from panelforge.tasks.evaluation.assess import cross_validated
 
 _TRACED_RUNS = 10
+_FOLDS, _MOST_SCORED = 10, 2000
 
 
-def panels_table(problem: Problem, panels: Sequence[Ints], scores: Floats) -> pd.DataFrame:
-    sizes, names = [len(panel) for panel in panels], problem.context.study.features
-    return pd.DataFrame(
-        {
-            "run": np.repeat(np.arange(1, len(panels) + 1), sizes),
-            "feature": [
-                names[column] for column in problem.scaling.features[np.concatenate(panels)]
-            ],
-            "search_score": np.repeat(scores, sizes),
-        }
-    )
+class WholeSearch:
+    """Panels here are columns of the fold's scaled matrix."""
 
+    def __init__(self, fold: Fold, pipeline: Pipeline) -> None:
+        selector = pipeline.selector
+        assert isinstance(selector, Genetic)
+        self.fold, self.pipeline, self.training = fold, pipeline, fold.training(pipeline)
+        self.search = selector.search(self.training, pipeline.sizes)
+        self.runs = selector.runs(self.search, self.training, pipeline.sizes)
+        self.panels = [self.search.unpadded(run.best) for run in self.runs]
+        self.fittest = self.search.final_panel(self.runs, selector.plan(pipeline.sizes).final)
+        self.evaluations = sum(run.evaluations for run in self.runs)
+        self.columns = fold.scaled(pipeline, standardize=pipeline.model.standardize)[0].features
+        """The study's column for each."""
 
-def convergence_table(problem: Problem, outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    generations, marks = np.unique(problem.search.strategy.schedule.marks(), return_index=True)
-    traces = np.array([outcome.traces[:, marks] for outcome in outcomes[:_TRACED_RUNS]])
-    run, island, mark = np.indices(traces.shape).reshape(3, -1)
-    columns = {"run": run + 1, "island": island + 1, "generation": generations[mark]}
-    return pd.DataFrame(columns | {"loss": traces.ravel()})
+    def score(self, panel: Ints) -> float:
+        """On the samples that chose the panel: by the model's leave-one-out scorer if it has one,
+        or else by ten folds."""
+        pipeline, training = self.pipeline, self.training
+        rows = np.arange(len(training.x))[:: -(-len(training.x) // _MOST_SCORED)]
+        x, samples = training.x[np.ix_(rows, panel)], training.samples.take(rows)
+        training.progress("scoring a panel")
+        if scorer := pipeline.model.scorer(pipeline.options, x, samples.design):
+            return float((scorer.calls(np.arange(len(panel))) == samples.design.labels).mean())
+        options = pipeline.options.replace(sizes=None)
+        fixed = replace(pipeline, options=options, selector=Everything(options), sizes=(len(panel),), among=None)
+        profiles = transform_samples(x, Recipe())
+        estimate = cross_validated(profiles, samples, fixed, _FOLDS, 1, training.stream, training.progress)
+        found = estimate.statistics.get(samples.outcome.split_measure)
+        return found.value if found else samples.outcome.chance
 
+    @cached_property
+    def scores(self) -> list[float]:
+        return [self.score(panel) for panel in self.panels]
 
-def at_least_by_chance(counts: Ints, runs: int, share: float) -> Floats:
-    """That a feature is in so many of the runs' panels, had each drawn `share` of the features."""
-    return np.asarray(np.maximum(bdtrc(counts - 1, runs, share), np.finfo(float).tiny))
+    def panels_table(self) -> tuple[pd.DataFrame, Ints]:
+        """Without the features' names, and their columns in the study."""
+        sizes = [len(panel) for panel in self.panels]
+        runs, scores = np.arange(1, len(sizes) + 1).repeat(sizes), np.repeat(self.scores, sizes)
+        table = pd.DataFrame({"run": runs, "feature": "", "search_score": scores})
+        return table, self.columns[np.concatenate(self.panels)]
 
+    def convergence_table(self) -> pd.DataFrame:
+        generations, marks = np.unique(self.search.strategy.schedule.marks(), return_index=True)
+        traces = np.array([run.traces[:, marks] for run in self.runs[:_TRACED_RUNS]])
+        run, island, mark = np.indices(traces.shape).reshape(3, -1)
+        columns = {"run": run + 1, "island": island + 1, "generation": generations[mark]}
+        return pd.DataFrame(columns | {"loss": traces.ravel()})
 
-def frequency_table(panels: Sequence[Ints], features: int) -> pd.DataFrame:
-    """How many features were chosen by 0, 1, … runs."""
-    counts, times = (
-        np.bincount(np.concatenate(panels), minlength=features),
-        np.arange(len(panels) + 2),
-    )
-    tails = at_least_by_chance(times, len(panels), counts.mean() / len(panels))
-    return pd.DataFrame(
-        {
-            "runs": times[:-1],
-            "count": np.bincount(counts, minlength=len(panels) + 1),
-            "expected": -np.diff(tails) * features,
-        }
-    )
+    @property
+    def compares_runs(self) -> bool:
+        """Seeded runs share their starting panels, so their agreement says nothing."""
+        return len(self.runs) > 1 and not self.search.strategy.seeded
 
+    def frequency_table(self) -> pd.DataFrame:
+        """How many features were chosen by 0, 1, … runs."""
+        counts = np.bincount(np.concatenate(self.panels), minlength=self.search.features)
+        times = np.bincount(counts, minlength=len(self.panels) + 1)
+        return pd.DataFrame({"runs": np.arange(len(times)), "count": times})
 
-def overlap_table(panels: Sequence[Ints], features: int) -> pd.DataFrame:
-    """How many pairs of runs share 0, 1, … features."""
-    sizes = np.array([len(panel) for panel in panels])
-    padded = np.full((len(panels), sizes.max()), features)
-    observed = np.zeros(sizes.max() + 1, dtype=np.int64)
-    for run, panel in enumerate(panels):
-        held = np.zeros(features + 1, dtype=bool)
-        held[panel] = True
-        observed += np.bincount(held[padded[:run]].sum(axis=1), minlength=len(observed))
-        padded[run, : len(panel)] = panel
-    expected = np.zeros(len(observed))
-    distinct, runs = np.unique(sizes, return_counts=True)
-    for first, second in zip(*np.tril_indices(len(distinct)), strict=True):
-        pairs = (
-            runs[first] * (runs[first] - 1) / 2 if first == second else runs[first] * runs[second]
-        )
-        chances = hypergeometric(features, distinct[first], distinct[second])
-        expected[: len(chances)] += pairs * chances
-    return pd.DataFrame(
-        {"shared": np.arange(len(observed)), "count": observed, "expected": expected}
-    )
+    def overlap_table(self) -> pd.DataFrame:
+        """How many pairs of runs share 0, 1, … features."""
+        padded = np.array([run.best for run in self.runs])
+        counts = np.zeros(padded.shape[1] + 1, dtype=np.int64)
+        for run, panel in enumerate(self.panels):
+            counts += np.bincount(np.isin(padded[:run], panel).sum(axis=1), minlength=len(counts))
+        return pd.DataFrame({"shared": np.arange(len(counts)), "count": counts})

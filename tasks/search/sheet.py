@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from panelforge.core.errors import InputError, listing, suggestion
+from panelforge.core.errors import InputError, listing
 from panelforge.formats.study import Study
 from panelforge.methods.arrays import Ints
+from panelforge.tasks.evaluation.setup import sheet_column
+from panelforge.tasks.evaluation.trend import ordered_levels
 from panelforge.tasks.search.spec import SearchSpec
 
 _RUN_ORDER = ("runorder", "injectionorder", "acquisitionorder", "order", "rundate", "run")
@@ -16,12 +18,9 @@ _BATCH = ("batch", "chip", "plate")
 
 
 def resolve_columns(spec: SearchSpec, study: Study) -> SearchSpec:
-    tested = study.holdout or study
-    for key, cohort in (("subgroup", tested), ("run_order", study), ("replicate", study)):
-        name = getattr(spec, key)
-        if name is not None and name not in cohort.sample_columns:
-            hint = suggestion(name, cohort.sample_columns)
-            raise InputError(f"search.{key}: the sample sheet has no column {name!r}. {hint}")
+    for key in ("run_order", "replicate"):
+        if name := getattr(spec, key):
+            sheet_column(study, f"search.{key}", name)
     if spec.replicate:
         if not study.spectra:
             raise InputError(
@@ -29,13 +28,11 @@ def resolve_columns(spec: SearchSpec, study: Study) -> SearchSpec:
             )
         _check_replicates(spec.replicate, study)
     if spec.subgroup:
-        if not spec.outer_folds and not study.holdout:
-            raise InputError("search.subgroup tabulates held-out calls, so it needs outer_folds.")
-        known = sorted(set(tested.sample_columns[spec.subgroup]))
-        for name in spec.subgroup_order or ():
-            if name not in known:
-                hint = suggestion(name, known)
-                raise InputError(f"search.subgroup_order: no sample is {name!r}. {hint}")
+        tested = study.cohorts.values() or [study]
+        cells = [c for own in tested for c in sheet_column(own, "search.subgroup", spec.subgroup)]
+        ordered_levels("search.subgroup_order", cells, spec.subgroup_order)
+        if not study.classes or not (spec.outer_folds or study.cohorts):
+            raise InputError("search.subgroup tabulates held-out calls, so it needs classes and outer_folds.")
     if spec.run_order:
         if run_ranks(study.sample_columns[spec.run_order]) is None:
             raise InputError(

@@ -5,14 +5,16 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from panelforge.core.options import FeatureList
-from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.tasks.spec import AnalysisSpec
+from panelforge.methods.options import StepOptions
+from panelforge.methods.pipelines.options import Count, PipelineOptions
+from panelforge.tasks.evaluation.spec import EvaluationSpec
 
-_LEARNER = ClassifierOptions.model_fields
+_LEARNER = StepOptions.model_fields
 _LEARNER_KEYS = ("classifier", "c", "kernel", "gamma", "degree", "k", "distance")
 POPULATION = 40
 PRESETS: dict[str, dict[str, object]] = {
     "liu": {
+        "classifier": "svm_ap",
         "fitness": "accuracy",
         "seeded": False,
         "islands": 1,
@@ -27,14 +29,16 @@ def _shared(key: str) -> Any:
     return _LEARNER[key]
 
 
-class SearchSpec(AnalysisSpec):
+class SearchSpec(EvaluationSpec):
     analysis: ClassVar[str] = "panelforge.tasks.search.analysis:SearchAnalysis"
 
     preset: Literal["liu", "petricoin"] | None = Field(
         None, description="A paper's plain procedure. Any other key that is given overrules it."
     )
-    classifier: Literal["svm_ap", "mlhd", "dlda", "knn", "cluster_map"] = Field(
-        "svm_ap", description="The classifier that judges panels and makes the calls."
+    classifier: str | None = Field(
+        None,
+        description="The model that makes the calls, and judges panels under the accuracy fitness. "
+        "Default: lda, cox or linear, by the outcome; svm_ap with that fitness or an SVM's keys.",
     )
     c: float = _shared("c")
     kernel: Literal["linear", "poly", "rbf"] = _shared("kernel")
@@ -43,33 +47,34 @@ class SearchSpec(AnalysisSpec):
     k: int = _shared("k")
     distance: Literal["euclidean", "correlation"] = _shared("distance")
     size: int | None = Field(
-        None, ge=1, le=500, description="Features in a panel. Default: 40, or 20 for cluster_map."
+        None,
+        ge=1,
+        le=500,
+        description="Features in a panel. Default: the smallest of up to 40 that is about as good "
+        "as the best; 40 with preset liu.",
     )
-    min_size: int | None = Field(
-        None, ge=1, description="Search every size from this to `size`. Default: 5 for cluster_map."
+    min_size: int | None = Field(None, ge=1, description="Search every size from this to `size`.")
+    sizes: tuple[Count, ...] | None = Field(
+        None, min_length=1, max_length=200, description="The sizes to test and choose from, in place of a range."
     )
     fitness: Literal["guided", "accuracy"] | None = Field(
         None,
-        description="accuracy: leave-one-out alone. guided: mainly the classes' expected overlap. "
-        "Default: guided, except for cluster_map and non-linear kernels.",
+        description="accuracy: the classifier's leave-one-out errors. guided: the classes' expected "
+        "overlap. Default: guided, except for cluster_map and non-linear kernels.",
     )
-    seeded: bool = Field(True, description="Start from RFE and filters, not from random panels.")
+    seeded: bool = Field(True, description="Start from forward selection, not from random panels.")
     population: int | None = Field(
-        None,
-        ge=2,
-        le=2000,
-        description="Panels on each island. Default: 40, or down to 8 in a short search of "
-        "many samples.",
+        None, ge=2, le=2000, description="Panels on each island. Default: 20 if guided, else up to 40."
     )
     generations: int | None = Field(
         None,
         ge=1,
         le=10**8,
-        description="Per island; each breeds two children. Default: what fits in seconds.",
+        description="Per island; each breeds two children. Default: 2,000 if guided, else what fits in seconds.",
     )
     islands: int = Field(3, ge=1, le=256, description="Populations in each run, in a ring.")
     migration_interval: int | None = Field(
-        None, ge=1, description="Generations between migrations. Default: a tenth of them, or less."
+        None, ge=1, description="Generations between migrations. Default: a quarter of them if guided, else a tenth or less."
     )
     migrants: int = Field(2, ge=0, description="Best panels that an island passes to the next.")
     tournament: int = Field(2, ge=1, le=100, description="Panels that compete to be each parent.")
@@ -77,9 +82,13 @@ class SearchSpec(AnalysisSpec):
     mutation: float = Field(
         1.0, ge=0, le=100, description="Features replaced in a child, on average."
     )
-    runs: int = Field(4, ge=1, le=5000, description="Independent searches.")
+    runs: int | None = Field(
+        None, ge=1, le=5000, description="Searches of each training set. Default: 1 if guided, else 4."
+    )
     early_stop: bool = Field(True, description="Rest an island that has stopped improving.")
-    patience: int = Field(1000, ge=1, description="Generations without gain that count as stopped.")
+    patience: int | None = Field(
+        None, ge=1, description="Generations without gain that count as stopped. Default: 500 if guided, else 1,000."
+    )
     final: Literal["best", "consensus"] = Field(
         "best", description="The final panel: the fittest, or the features that runs chose most."
     )
@@ -87,8 +96,8 @@ class SearchSpec(AnalysisSpec):
         5, ge=0, le=10_000, description="Folds that each repeat the search. 0 gives no accuracy."
     )
     outer_repeats: int = Field(1, ge=1, le=1000, description="Repeats of the outer folds.")
-    permutations: int = Field(
-        0, ge=0, le=100_000, description="Repeats of all of it on shuffled labels, for a p-value."
+    subsamples: int = Field(
+        50, ge=0, le=10_000, description="Halves of the study for stability selection; 0 skips it."
     )
     include: FeatureList | None = Field(None, description="Search only these features.")
     include_sets: tuple[str, ...] | None = Field(
@@ -118,7 +127,8 @@ class SearchSpec(AnalysisSpec):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
-        ClassifierOptions.parse(self.learner.model_dump())
+        if self.sizes and not set(self.sizes) <= set(range(self.min_size or 1, (self.size or 500) + 1)):
+            raise ValueError("sizes must lie from min_size to size, and be at most 500")
         if self.outer_folds == 1:
             raise ValueError("outer_folds must be 2 or more, or 0 for none")
         if self.outer_repeats > 1 and not self.outer_folds:
@@ -129,7 +139,7 @@ class SearchSpec(AnalysisSpec):
             raise ValueError("subgroup_order needs subgroup")
         return self
 
-    @property
-    def learner(self) -> ClassifierOptions:
-        settings = {key: getattr(self, key) for key in _LEARNER_KEYS}
-        return ClassifierOptions.model_construct(**settings)
+    def model_options(self) -> PipelineOptions:
+        """Its `c` also serves the RFE that it is compared with, so any model may be given one."""
+        settings = {key: getattr(self, key) for key in _LEARNER_KEYS if key != "c"}
+        return PipelineOptions.parse(settings, table="search").replace(c=self.c)

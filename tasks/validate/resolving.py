@@ -1,92 +1,161 @@
 """Fill in the defaults of `[validate]`, and refuse what could not run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import count
 
 import numpy as np
 
-from panelforge.core.errors import InputError, listing, suggestion
+from panelforge.core.errors import InputError, listing
 from panelforge.formats.study import Study
-from panelforge.methods.classifiers import registry
-from panelforge.methods.classifiers.fitting import fit_classifier
-from panelforge.methods.kernels import svm
+from panelforge.methods.outcomes.survival import Survival
+from panelforge.methods.pipelines.options import PipelineOptions
+from panelforge.methods.pipelines.pipeline import Pipeline, settle
+from panelforge.methods.steps import Shape
 from panelforge.methods.streams import Stream
 from panelforge.tasks.context import Context
+from panelforge.tasks.evaluation.cohorts import pooled
+from panelforge.tasks.evaluation.setup import (
+    Setup,
+    needs_inner_folds,
+    refuse_unfit,
+    samples_for,
+    sheet_column,
+)
+from panelforge.tasks.evaluation.spec import Scheme
+from panelforge.tasks.evaluation.splits import Splits
+from panelforge.tasks.evaluation.trend import ordered_levels
 from panelforge.tasks.overview import count_kept
-from panelforge.tasks.validate.schemes import Splits, splits_of
-from panelforge.tasks.validate.spec import PipelineSpec, Scheme, ValidateSpec
+from panelforge.tasks.validate.spec import ValidateSpec
 
-MOST_PANELS = 200
+MOST_CANDIDATES = 200
 MOST_PREDICTIONS = 500_000_000
-MOST_COUNTS = 30_000_000
+MOST_SUMS = 100_000_000
 MOST_SHUFFLED_SPLITS = 1_000_000_000
-_SIZES = (10, 30, 100)
-_LARGEST_DEFAULT_SVM = 2000
+_DEFAULT_SIZES = (1, 2, 3, 5, 10, 20, 30, 50, 100)
+_DEFAULT_SECONDS = 2.0
 _TEST_MARKS = {"test", "testing", "validation", "valid", "holdout", "independent", "true", "yes"}
 _SCHEMES_OF_KEY = {
     "train_sizes": ("mccv",),
     "balanced": ("mccv",),
-    "folds": ("kfold",),
-    "repeats": ("mccv", "kfold"),
+    "folds": ("kfold", "holdout"),
+    "repeats": ("mccv", "kfold", "holdout"),
     "holdout": ("holdout",),
 }
 
 
-def resolve(spec: ValidateSpec, context: Context, stream: Stream) -> ValidateSpec:
-    spec = _resolve_scheme(spec, context)
-    spec = spec.replace(pipelines=_resolve_pipelines(spec.pipelines, context))
-    seen, splits = splits_of(spec, context, stream)
-    _check_limits(splits)
-    _check_splits(splits, seen.study)
+def setup_of(spec: ValidateSpec, whole: Context, stream: Stream) -> Setup:
+    context, tests = _discovery(spec, whole)
+    kept, samples = count_kept(context), samples_for(spec, context)
+    pipelines = [Pipeline.of(own, context.study.features, kept) for own in spec.pipelines or ()]
+    each = spec.repeats or 1
+    stages = [
+        Splits(
+            "kfold" if spec.scheme == "holdout" else str(spec.scheme),
+            samples,
+            stream,
+            sum(len(pipeline.sizes) for pipeline in pipelines),
+            spec.folds or 1,
+            each,
+            size,
+            spec.balanced,
+            needs_inner_folds(spec, context),
+            first=stage * each,
+        )
+        for stage, size in enumerate(spec.train_sizes or [None])
+    ]
+    return Setup(spec, context, stream, kept, pipelines, stages, tests=tests)
+
+
+def _discovery(spec: ValidateSpec, whole: Context) -> tuple[Context, Mapping[str, Study] | None]:
+    """The samples that may choose, and the test sets."""
+    study = whole.study
+    if spec.holdout is not None:
+        held = np.isin(study.sample_columns[spec.holdout], spec.holdout_values or ())
+        training, test = (study.take(np.flatnonzero(own).tolist()) for own in (~held, held))
+        return Context(whole.seed, training, whole.recipe), {"the test set": test}
+    if spec.scheme == "cohort":
+        return pooled(whole, study.cohorts), None
+    return whole, study.cohorts if spec.scheme == "holdout" else None
+
+
+def resolve(spec: ValidateSpec, whole: Context, stream: Stream) -> ValidateSpec:
+    spec = _resolve_scheme(spec, whole.study)
+    context, tests = _discovery(spec, whole)
+    design, own = context.design, spec.pipelines is None
+    _refuse_lone_classes(spec, context)
+    calibrate = own if spec.calibrate is None else spec.calibrate
+    spec = spec.replace(pipelines=_resolve_pipelines(spec.pipelines, context), calibrate=calibrate)
+    if spec.scheme == "mccv":
+        sizes = spec.train_sizes or (min(2 * len(design) // 3, len(design) - design.n_classes),)
+        spec = spec.replace(train_sizes=tuple(sorted(set(sizes))), repeats=spec.repeats or 100)
+    elif spec.scheme in ("kfold", "holdout"):
+        spec = spec.replace(folds=spec.folds or max(min(5, design.n_groups), 2))
+        spec = spec.replace(repeats=spec.repeats or _repeats(setup_of(spec, whole, stream), own))
+    elif spec.scheme == "batch" and not design.batches.any():
+        raise InputError('scheme = "batch" needs two batches or more, in the column data.batch.')
+    setup = setup_of(spec, whole, stream)
+    _check_limits(setup)
+    refuse_unfit("validate", setup)
+    if isinstance(outcome := setup.samples.outcome, Survival):
+        spec = spec.replace(horizon=outcome.horizon)
+    same = (context.study.classes, context.covariates) == (whole.study.classes, whole.covariates)
+    if spec.refit == "all" and not same:
+        raise InputError(
+            'refit = "all" needs the training samples to have the classes and categories of the '
+            "whole study, since they calibrate the model."
+        )
     if spec.trend is not None:
-        cells = _column(seen.study, "trend", spec.trend)
-        spec = spec.replace(trend_order=_order(cells, spec.trend_order))
-    for key in ("prevalence", "trend"):
-        if getattr(spec, key) is not None and context.positive is None:
-            raise InputError(f"validate.{key} needs two classes; choose them with data.classes.")
+        if context.positive is None:
+            raise InputError("validate.trend needs two classes; choose them with data.classes.")
+        sheets = tests.values() if tests else [context.study]
+        cells = [cell for own in sheets for cell in sheet_column(own, "validate.trend", spec.trend)]
+        spec = spec.replace(trend_order=ordered_levels("validate.trend_order", cells, spec.trend_order))
+        if len(spec.trend_order or ()) < 2:
+            raise InputError("validate.trend needs a column with two values or more.")
+    if spec.power and not context.study.classes:
+        raise InputError("validate.power is for classes.")
     return spec
 
 
-def _resolve_scheme(spec: ValidateSpec, context: Context) -> ValidateSpec:
-    study, design = context.study, context.design
+def _repeats(setup: Setup, default_pipelines: bool) -> int:
+    """Fewer for larger studies, whose splits agree better. A test set, or pipelines that the user
+    did not ask for, get only what a few seconds afford."""
+    [splits] = setup.stages
+    usual = min(max(4000 // len(setup.samples), 2), 20)
+    if not (default_pipelines or setup.tests):
+        return usual
+    each = splits.fits_in(range(splits.folds)) * setup.fit_seconds(splits.train_size)
+    return int(np.clip(_DEFAULT_SECONDS / each, 1 + (len(setup.samples) < 500), min(usual, 10)))
+
+
+def _resolve_scheme(spec: ValidateSpec, study: Study) -> ValidateSpec:
     scheme: Scheme = spec.scheme or "kfold"
     if spec.scheme is None and spec.train_sizes:
         scheme = "mccv"
-    elif spec.scheme is None and (spec.holdout or (study.holdout and not spec.folds)):
+    elif spec.scheme is None and (spec.holdout or study.cohorts):
         scheme = "holdout"
     for key, schemes in _SCHEMES_OF_KEY.items():
         one_pass = key == "repeats" and spec.repeats == 1
         if getattr(spec, key) and scheme not in schemes and not one_pass:
             raise InputError(f"validate.{key} is for {' and '.join(schemes)}, not for {scheme}.")
-    if spec.refit != "all" and spec.holdout is None:
-        raise InputError("validate.refit is for a holdout column.")
-    lone = [name for name, size in zip(study.classes, design.class_sizes, strict=True) if size < 2]
-    if lone and scheme != "holdout":
-        raise InputError(
-            f"A class of one sample cannot be both learnt and tested: {listing(lone)}. "
-            "Name the classes to keep with data.classes (--classes)."
-        )
+    if scheme == "cohort" and not study.cohorts:
+        raise InputError('scheme = "cohort" needs other cohorts, in data.holdout_matrix.')
+    if spec.holdout is None:  # with no test column, all samples train
+        spec = spec.replace(refit="training")
     spec = spec.replace(scheme=scheme)
-    if scheme == "mccv":
-        sizes = spec.train_sizes or (min(2 * len(design) // 3, len(design) - design.n_classes),)
-        return spec.replace(train_sizes=tuple(sorted(set(sizes))), repeats=spec.repeats or 100)
-    if scheme == "kfold":
-        repeats = spec.repeats or min(max(4000 // len(design), 2), 20)
-        return spec.replace(folds=spec.folds or max(min(5, design.n_groups), 2), repeats=repeats)
-    if scheme == "batch" and not design.batches.any():
-        raise InputError('scheme = "batch" needs two batches or more, in the column data.batch.')
     return _resolve_holdout(spec, study) if scheme == "holdout" else spec
 
 
 def _resolve_holdout(spec: ValidateSpec, study: Study) -> ValidateSpec:
-    if (spec.holdout is None) == (study.holdout is None):
+    if (spec.holdout is None) == (not study.cohorts):
         raise InputError(
             'scheme = "holdout" needs one test set: either a column of the sample sheet '
-            "(validate.holdout) or a second cohort (data.holdout_matrix)."
+            "(validate.holdout) or other cohorts (data.holdout_matrix)."
         )
     if spec.holdout is None:
         return spec
-    cells = sorted(set(_column(study, "holdout", spec.holdout)))
+    column = sheet_column(study, "validate.holdout", spec.holdout)
+    cells = sorted(set(column))
     known = ["1"] if cells == ["0", "1"] else [c for c in cells if c.casefold() in _TEST_MARKS]
     marks = spec.holdout_values or (tuple(known) if len(known) == 1 else ())
     if not marks or not set(marks) < set(cells):
@@ -94,40 +163,50 @@ def _resolve_holdout(spec: ValidateSpec, study: Study) -> ValidateSpec:
             f"Say which values of the column {spec.holdout!r} mark the test set, in "
             f"validate.holdout_values. It has {listing(map(repr, cells))}; some must train."
         )
+    groups, held = np.array(study.groups or study.samples), np.isin(column, marks)
+    if len(both := np.intersect1d(groups[held], groups[~held])):
+        raise InputError(
+            f"These groups have samples in both the training and the test set: "
+            f"{listing(both.tolist())}. Move each group to one side."
+        )
+    if study.labels is not None and len(set(np.array(study.labels)[~held])) < 2:
+        raise InputError(f"The samples outside the test set ({spec.holdout}) cannot train on two classes.")
     return spec.replace(holdout_values=marks)
 
 
-def _column(study: Study, key: str, name: str) -> Sequence[str]:
-    if name not in study.sample_columns:
-        hint = suggestion(name, study.sample_columns) if study.sample_columns else ""
-        raise InputError(f"validate.{key}: the sample sheet has no column {name!r}. {hint}".strip())
-    return study.sample_columns[name]
+def _refuse_lone_classes(spec: ValidateSpec, context: Context) -> None:
+    sizes = zip(context.study.classes, context.design.class_sizes, strict=False)
+    lone = [name for name, size in sizes if size < 2]
+    if lone and spec.scheme != "holdout":
+        raise InputError(
+            f"A class of one sample cannot be both learnt and tested: {listing(lone)}. "
+            "Name the classes to keep with data.classes (--classes)."
+        )
 
 
-def _order(cells: Sequence[str], given: tuple[str, ...] | None) -> tuple[str, ...]:
-    levels = sorted(set(cells) - {""})
-    if all(level.replace(".", "", 1).isdecimal() for level in levels):
-        levels.sort(key=float)
-    if unknown := [level for level in given or () if level not in levels]:
-        raise InputError(f"validate.trend_order: no sample is {listing(map(repr, unknown))}.")
-    if len(levels) < 2:
-        raise InputError("validate.trend needs a column with two values or more.")
-    return given or tuple(levels)
+def _default_pipelines(context: Context, kept: int) -> tuple[PipelineOptions, ...]:
+    """One that weighs features one by one, and one that weighs them together. None of them holds
+    a patient's values, and for classes each weighs the classes equally."""
+    sizes = tuple(sorted({min(size, kept) for size in _DEFAULT_SIZES}))
+    classes = context.outcome.kind == "classes"
+    model = "lda" if classes else context.outcome.model
+    return (
+        PipelineOptions(sizes=sizes),
+        PipelineOptions(selector="lasso", classifier=model, sizes=sizes[2:] or sizes, equal_classes=classes),
+    )
 
 
 def _resolve_pipelines(
-    given: tuple[PipelineSpec, ...] | None, context: Context
-) -> tuple[PipelineSpec, ...]:
-    if given is None:
-        given = tuple(PipelineSpec(classifier=name) for name in ("dlda", "knn", "nsc"))
-        if len(context.design) <= _LARGEST_DEFAULT_SVM:
-            given += (PipelineSpec(classifier="svm_ova", selector="all"),)
-    kept, resolved = count_kept(context), []
+    given: tuple[PipelineOptions, ...] | None, context: Context
+) -> tuple[PipelineOptions, ...]:
+    kept, outcome, resolved = count_kept(context), context.outcome, []
+    given = given or _default_pipelines(context, kept)
+    shape = Shape(len(context.samples), kept, outcome.outputs, kept)
     taken = {pipeline.name.casefold() for pipeline in given if pipeline.name}
-    for pipeline in (_resolve_pipeline(item, context, kept) for item in given):
+    for pipeline in (settle(options, outcome, shape) for options in given):
         if pipeline.name is None:
-            last = pipeline.classifier.replace(":", ".").rpartition(".")[2]
-            stem = f"{pipeline.selector}-{last}"[:55]
+            last = str(pipeline.classifier).replace(":", ".").rpartition(".")[2]
+            stem = "-".join(dict.fromkeys([str(pipeline.selector), last]))[:55]
             names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
             name = next(name for name in names if name.casefold() not in taken)
             taken.add(name.casefold())
@@ -136,82 +215,16 @@ def _resolve_pipelines(
     return tuple(resolved)
 
 
-def _resolve_pipeline(pipeline: PipelineSpec, context: Context, kept: int) -> PipelineSpec:
-    design, selector, sizes = context.design, pipeline.selector, pipeline.sizes
-    if pipeline.features:
-        selector, measured = "fixed", set(context.study.features)
-        pipeline = pipeline.replace(features=tuple(dict.fromkeys(pipeline.features)))
-        if missing := [name for name in pipeline.features or () if name not in measured]:
-            raise InputError(f"The matrix lacks features of the signature: {listing(missing, 50)}.")
-    elif selector is None and pipeline.classifier == "nsc" and sizes is None:
-        selector = "all"
-    selector = selector or ("t" if design.n_classes == 2 else "s2n")
-    if selector not in ("all", "fixed"):
-        default = _SIZES[:1] if selector == "ga" else _SIZES
-        sizes = tuple(sorted(set(sizes or (min(size, kept) for size in default))))
-        if sizes[-1] > kept:
-            raise InputError(f"A panel of {sizes[-1]:,} cannot be chosen from {kept:,} features.")
-    is_svm = pipeline.classifier in ("svm_ova", "svm_ap")
-    if is_svm or selector == "rfe":
-        svm.check_samples(len(design))
-    if pipeline.classifier == "knn" and pipeline.k > len(design):
-        raise InputError(f"k = {pipeline.k} is more neighbours than there are samples.")
-    if pipeline.classifier not in registry.BUILT_IN:
-        _try_out(pipeline, context, max(sizes or (min(kept, 100),)))
-    own = pipeline.per_classifier
-    own = (selector == "rfe" and is_svm) if own is None else own
-    return pipeline.replace(selector=selector, sizes=sizes, per_classifier=own)
-
-
-def _try_out(pipeline: PipelineSpec, context: Context, features: int) -> None:
-    """A foreign classifier checks its parameters only when fitted, so fit it on a little noise."""
-    design = context.design
-    rows = np.concatenate(
-        [np.flatnonzero(design.labels == c)[:50] for c in range(design.n_classes)]
-    )
-    noise = Stream(0).generator().normal(size=(len(rows), min(features, 100)))
-    noise = noise if context.recipe.standardize else np.abs(noise)
-    fit_classifier(pipeline, noise, design.take(rows), Stream(0)).predict(noise[:1])
-
-
-def _check_splits(splits: Splits, study: Study) -> None:
-    design = splits.design
-    if splits.held_out is not None:
-        sides = design.groups[splits.held_out], design.groups[~splits.held_out]
-        if len(both := np.intersect1d(*sides)):
-            names = np.array(study.groups)[np.isin(design.groups, both)]
-            raise InputError(
-                f"These groups have samples in both the training and the test set: "
-                f"{listing(sorted(set(names.tolist())))}. Move each group to one side."
-            )
-    members = design.labels[:, None] == np.arange(design.n_classes)
-    for stage in range(len(splits) // splits.per_stage):
-        # Only groups can make one split of a stage worse than another.
-        varies = design.grouped or splits.spec.scheme != "mccv"
-        first = stage * splits.per_stage
-        numbers = range(first, first + min(splits.per_stage, 100_000 if varies else 1))
-        for _, block, trains in splits.blocks(numbers):
-            unfit = ((trains * 1.0 @ members > 0).sum(axis=1) < 2) | trains.all(axis=1)
-            if unfit.any():
-                held = np.array(study.samples)[~trains[unfit.argmax()]].tolist()
-                raise InputError(
-                    f"Split {block[unfit.argmax()]} cannot both train on two classes and test: it "
-                    f"holds out {listing(held) or 'nothing'}. Each class needs samples in more "
-                    "groups or batches, or the study needs another scheme."
-                )
-
-
-def _check_limits(splits: Splits) -> None:
-    spec, design = splits.spec, splits.design
-    panels = sum(len(pipeline.sizes or (0,)) for pipeline in spec.pipelines or ())
-    stages = spec.train_sizes or (0,)  # the other schemes test a sample about once a round
-    held_out = sum(len(design) - size for size in stages) * (spec.repeats or 1)
-    counts = panels * len(stages) * len(design) * (2 * design.n_classes + 10)
+def _check_limits(setup: Setup) -> None:
+    samples, candidates, stages = len(setup.samples), len(setup.candidates), setup.stages
+    held_out = sum((samples - (own.asked_size or 0)) * own.repeats for own in stages)
+    sums = candidates * len(stages) * samples * (4 * setup.samples.outcome.outputs + 10)
+    shuffled = setup.spec.permutations * sum(map(len, stages))
     for amount, limit, what in (
-        (panels, MOST_PANELS, "combinations of pipeline and size"),
-        (panels * held_out, MOST_PREDICTIONS, "held-out predictions"),
-        (counts, MOST_COUNTS, "counts by pipeline, size, training size, sample and class"),
-        (spec.permutations * len(splits), MOST_SHUFFLED_SPLITS, "splits of shuffled labels"),
+        (candidates, MOST_CANDIDATES, "combinations of pipeline and size"),
+        (candidates * held_out, MOST_PREDICTIONS, "held-out predictions"),
+        (sums, MOST_SUMS, "sums by pipeline, size, training size, sample and class"),
+        (shuffled, MOST_SHUFFLED_SPLITS, "splits of shuffled outcomes"),
     ):
         if amount > limit:
             raise InputError(f"[validate] asks for {amount:,} {what}; the limit is {limit:,}.")

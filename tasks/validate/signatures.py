@@ -1,75 +1,49 @@
-"""Each pipeline refitted at its best size: the locked model and the final signature."""
+"""The locked models' features, with how often each was chosen and its own significance."""
 
 import numpy as np
 import pandas as pd
 
-from panelforge.core.shards import Arrays, Document, Output, Table
-from panelforge.methods.arrays import Ints
-from panelforge.methods.classifiers.binary import compact
+from panelforge.core.shards import Arrays
 from panelforge.methods.markers.max_t import max_t
 from panelforge.methods.markers.statistics import Statistic, marker_scores
-from panelforge.methods.measures import Measure, flatten
-from panelforge.methods.preprocess.scaling import learn_scaling
 from panelforge.methods.streams import Stream
-from panelforge.tasks.locking import lock
-from panelforge.tasks.validate.pipelines import Fold
-from panelforge.tasks.validate.setup import Setup
+from panelforge.tasks.annotation import with_symbols
+from panelforge.tasks.context import Context
+from panelforge.tasks.evaluation.conclusion import Conclusion
+from panelforge.tasks.overview import scaling_of_all
 
 
-def _final_fold(setup: Setup) -> Fold:
-    context, held_out = setup.original, setup.splits.held_out
-    rows: Ints = np.arange(len(context.design))
-    if setup.spec.refit == "training" and held_out is not None:
-        rows = rows[~held_out]
-    # A holdout's one fit has this stream too, so that the model is the one that was tested.
-    stream = setup.splits.stream.child("fit", 0)
-    return Fold(
-        context.profiles, context.design, rows, learn_scaling(context.profiles, rows), stream
-    )
+def seconds(context: Context, permutations: int) -> float:
+    return context.study.values.size * (2e-8 + 4e-11 * permutations * context.outcome.outputs)
 
 
-def significance(setup: Setup) -> Arrays:
+def significance(context: Context, permutations: int) -> Arrays:
     """Every feature's t, or F for many classes, and its maxT p; NaN for those filtered out."""
-    context, fold = setup.original, _final_fold(setup)
-    design, _ = compact(fold.design)
-    features = fold.scaling.features
-    values = context.profiles.floored(features, fold.train)
+    design, features = context.design, scaling_of_all(context).features
+    values = context.profiles.floored(features)
     statistic: Statistic = "t" if design.n_classes == 2 else "f"
-    stream, permutations = Stream(context.seed, ("markers",)), setup.spec.signature_permutations
     scores, p = np.full((2, len(context.study.features)), np.nan)
-    scores[features] = marker_scores(values, design.labels, design.n_classes, statistic)[0]
-    p[features] = max_t(values, design, statistic, stream, permutations)[0]
+    if context.study.classes:
+        scores[features] = marker_scores(values, design.labels, design.n_classes, statistic)[0]
+        p[features] = max_t(values, design, statistic, Stream(context.seed, ("markers",)), permutations)[0]
     return {"statistic": -scores if context.positive == 0 else scores, "p_maxt": p}
 
 
-def lock_pipeline(setup: Setup, number: int, known: Arrays) -> Output:
-    """`known` holds what `Findings.choice` and `significance` gave."""
-    pipeline, size, fold = setup.pipelines[number], int(known["size"][number]), _final_fold(setup)
-    scaling, fitted = fold.fit(pipeline, size)
-    provenance: Document = {
-        "analysis": "validate",
-        "selector": pipeline.spec.selector,
-        "size": size,
-        "seed": setup.context.seed,
-    }
-    if setup.splits.held_out is None:
-        held_out = flatten({"accuracy": Measure(*known["corrected"][number])})
-        provenance["held_out"] = {"scheme": setup.spec.scheme, **held_out}
-    model = lock(
-        setup.original, scaling, fitted, name=pipeline.name, provenance=provenance, train=fold.train
-    )
-    features = scaling.features if pipeline.selects else scaling.features[:0]
-    unknown = np.full(len(setup.context.study.features), np.nan)
-    signature = pd.DataFrame(
-        {
-            "pipeline": pd.array([pipeline.name] * len(features), dtype=str),
-            "size": np.full(len(features), size),
-            "feature": pd.array(model["features"][: len(features)], dtype=str),
-            "frequency": known["frequency"][number, features],
-            **{name: known.get(name, unknown)[features] for name in ("statistic", "p_maxt")},
+def table(found: Conclusion, final: Conclusion, tests: Arrays | None = None) -> pd.DataFrame:
+    """`final` made the models, and `tests` is from `significance`."""
+    study, last, parts = found.study, found.discovery.stages[-1], []
+    column_of = {name: column for column, name in enumerate(study.features)}
+    for pipeline, at in found.locked_candidates.items():
+        names = final.locked(at).file.features if pipeline.selects else []
+        columns = np.array([column_of[name] for name in names], dtype=np.int64)
+        chosen, counts = last.evidence.selections.of(at)
+        frequency = np.bincount(chosen, counts, len(study.features))[columns] / last.splits
+        own = {
+            "pipeline": pd.array([pipeline.name] * len(names), dtype=str),
+            "size": np.full(len(names), found.setup.candidates[at].size),
+            "feature": pd.array(names, dtype=str),
+            "frequency": frequency,
+            **{name: tests[name][columns] if tests else np.nan for name in ("statistic", "p_maxt")},
         }
-    )
-    return Output(
-        tables=[Table("validate/signature", "panels", signature)],
-        documents={f"validate/models/{pipeline.name}": model},
-    )
+        parts.append(with_symbols(pd.DataFrame(own), columns, study))
+    return pd.concat(parts, ignore_index=True)

@@ -1,164 +1,154 @@
 """The tables that sum the splits up."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from panelforge.core.shards import Document, Table, TableKind
-from panelforge.methods import tally
-from panelforge.methods.classifiers.base import NEW_CLUSTER
-from panelforge.methods.comparison import compare, stability
-from panelforge.methods.measures import flatten
-from panelforge.tasks.validate.findings import Findings
-from panelforge.tasks.validate.rows import named
+from panelforge.core.measure import flatten
+from panelforge.core.shards import Document, TableKind
+from panelforge.methods.outcomes.choice import stability
+from panelforge.methods.outcomes.class_measures import ClassEstimate
+from panelforge.methods.outcomes.predictions import NEW_CLUSTER
+from panelforge.tasks.annotation import with_symbols
+from panelforge.tasks.evaluation.conclusion import Conclusion, chance_of
+from panelforge.tasks.evaluation.rows import frame, stacked
+from panelforge.tasks.evaluation.verdict import Trialled
 
 _PERCENTAGES = (1, 10, 25, 50, 75, 100)
 _SPLIT_RANGE = {"min": 0, "q025": 0.025, "median": 0.5, "q975": 0.975, "max": 1}
 
-
-def all_tables(findings: Findings) -> list[Table]:
-    frames: list[tuple[str, TableKind, pd.DataFrame]] = [
-        ("performance", "measures", pd.DataFrame(_performance(findings))),
-        ("selection", "feature_scores", _selection(findings)),
-        ("stability", "measures", pd.DataFrame(_stability(findings))),
-        ("comparison", "measures", pd.DataFrame(_comparison(findings))),
-        ("classes", "measures", pd.DataFrame(_classes(findings))),
-        ("confusion", "records", pd.DataFrame(_confusion(findings))),
-        ("samples", "records", pd.concat(_samples(findings), ignore_index=True)),
-    ]
-    return [Table(f"validate/{name}", kind, rows) for name, kind, rows in frames if rows.shape[1]]
+Frames = dict[tuple[str, TableKind], pd.DataFrame | None]
 
 
-def _cell(findings: Findings, stage: int, panel: int) -> Document:
-    pipeline, size = findings.setup.panels[panel]
-    train_size = findings.setup.splits.train_sizes[stage]
-    return {"pipeline": pipeline.name, "size": size, "train_size": train_size}
+def summing_up(found: Conclusion, shown: Trialled) -> Frames:
+    """`shown` is the test cohorts if there are any, or else the last stage."""
+    stages = found.discovery.stages
+    measured = [shown] if found.tested else stages
+    frames: Frames = {
+        ("performance", "measures"): pd.DataFrame(_performance(found, measured)),
+        ("discovery", "measures"): pd.DataFrame(_performance(found, stages if found.tested else [])),
+        ("cohorts", "measures"): found.cohorts_table(),
+        ("selection", "feature_scores"): _selection(found),
+        ("stability", "measures"): pd.DataFrame(_stability(found)),
+        ("comparison", "measures"): pd.DataFrame(_comparison(found, measured)),
+        ("permutations", "measures"): found.null_table(shown),
+    }
+    estimates = {at: shown.estimates[at] for at in found.locked_candidates.values()}
+    calls = [(_cell(found, shown, at), own) for at, own in estimates.items() if isinstance(own, ClassEstimate)]
+    if calls:
+        names = [*found.study.classes, NEW_CLUSTER]
+        frames["classes", "measures"] = pd.DataFrame(row for own in calls for row in _classes(*own, names))
+        frames["confusion", "records"] = pd.DataFrame(row for own in calls for row in _confusion(*own, names))
+        frames["samples", "records"] = pd.concat([_samples(*own, names, shown.ids) for own in calls], ignore_index=True)
+    return frames
 
 
-def _cells(findings: Findings) -> Iterator[tuple[int, int]]:
-    for panel in range(len(findings.setup.panels)):
-        yield from ((stage, panel) for stage in range(findings.last + 1))
+def _cell(found: Conclusion, stage: Trialled, candidate: int) -> Document:
+    pipeline, size = found.setup.candidates[candidate]
+    return {"pipeline": pipeline.name, "size": size, "train_size": stage.train_size}
+
+
+def _cells(found: Conclusion, stages: Sequence[Trialled]) -> Iterator[tuple[Trialled, int]]:
+    return ((stage, at) for at in range(len(found.setup.candidates)) for stage in stages)
 
 
 def _number(value: float | None) -> float:
     return np.nan if value is None else value
 
 
-def _performance(findings: Findings) -> Iterator[Document]:
-    context, corrected = findings.setup.context, dict(findings.best)
-    for stage, panel in _cells(findings):
-        estimate = findings.estimates[stage][panel]
-        chance, best = estimate.chance(), stage == findings.last and panel in corrected
+def _performance(found: Conclusion, stages: Sequence[Trialled]) -> Iterator[Document]:
+    name, choices = found.outcome.split_measure, found.discovery.choices
+    for stage, at in _cells(found, stages):
+        estimate, pipeline = stage.estimates[at], found.setup.candidates[at].pipeline
+        chance, fair = chance_of(stage, estimate, stage.p(at)), None
+        if at == found.locked_candidates[pipeline] and stage is stages[-1]:
+            fair = (estimate if stage.scheme == "holdout" else choices[pipeline]).statistics.get(name)
+        rates = {"majority_rate": chance.majority, "proportional_chance": chance.proportional}
         spread = estimate.split_quantiles(*_SPLIT_RANGE.values())
         yield {
-            **_cell(findings, stage, panel),
-            **flatten(estimate.measures(context.positive, findings.setup.spec.prevalence)),
-            **({} if context.positive is None else {"positive": context.study.positive}),
-            "corrected_accuracy": corrected[panel].value if best else np.nan,
-            "majority_rate": chance["majority"],
-            "proportional_chance": chance["proportional"],
-            "p": _number(findings.p(stage, panel)),
-            "splits": findings.setup.splits.per_stage,
-            "predictions": int(estimate.tested.sum()),
-            **{f"split_{name}": value for name, value in zip(_SPLIT_RANGE, spread, strict=True)},
+            **_cell(found, stage, at),
+            **flatten(estimate.measures),
+            **({"positive": found.study.positive} if found.study.positive else {}),
+            f"corrected_{name}": fair.value if fair else np.nan,
+            **(rates if chance.majority is not None else {}),
+            "p": _number(chance.p),
+            "splits": stage.splits,
+            "predictions": int(estimate.sums.tested.sum()),
+            **{f"split_{end}": value for end, value in zip(_SPLIT_RANGE, spread, strict=True)},
         }
 
 
-def _selection(findings: Findings) -> pd.DataFrame:
-    setup, parts = findings.setup, []
-    for stage, panel in _cells(findings):
-        features, counts = findings.counts.selected(stage, panel)
-        pipeline, size = setup.panels[panel]
-        cell = (setup.pipelines.index(pipeline), size, setup.splits.train_sizes[stage])
-        part = np.vstack([np.tile(np.array(cell)[:, None], len(counts)), features, counts])
-        parts.append(part[:, np.argsort(-counts, kind="stable")])
-    pipelines, sizes, train_sizes, features, counts = np.hstack(parts)
-    return pd.DataFrame(
-        {
-            "pipeline": named(pipelines, [pipeline.name for pipeline in setup.pipelines]),
-            "size": sizes,
-            "train_size": train_sizes,
-            "feature": named(features, setup.context.study.features),
-            "count": counts,
-            "frequency": counts / setup.splits.per_stage,
-        }
-    )
+def _selection(found: Conclusion) -> pd.DataFrame:
+    setup, parts = found.setup, []
+    for stage, at in _cells(found, found.discovery.stages):
+        features, counts = stage.evidence.selections.of(at)
+        order = np.argsort(-counts, kind="stable")
+        cell = _cell(found, stage, at) | {"pipeline": setup.pipelines.index(setup.candidates[at].pipeline)}
+        own = {"feature": features[order], "count": counts[order], "frequency": counts[order] / stage.splits}
+        parts.append({name: np.full(len(order), value) for name, value in cell.items()} | own)
+    columns = stacked(parts)
+    names = {"pipeline": [own.name for own in setup.pipelines], "feature": found.study.features}
+    return with_symbols(frame(columns, names), columns["feature"], found.study)
 
 
-def _stability(findings: Findings) -> Iterator[Document]:
-    signatures = findings.setup.splits.per_stage
-    for stage, panel in _cells(findings):
-        _, counts = findings.counts.selected(stage, panel)
+def _stability(found: Conclusion) -> Iterator[Document]:
+    for stage, at in _cells(found, found.discovery.stages):
+        _, counts = stage.evidence.selections.of(at)
         if len(counts):
             # Under a filter each split has its own pool, so all features are the common one.
-            index = stability(counts, signatures, findings.counts.features)
+            index = stability(counts, stage.splits, len(found.study.features))
             yield {
-                **_cell(findings, stage, panel),
+                **_cell(found, stage, at),
                 "stability": _number(index),
-                "mean_size": counts.sum() / signatures,
+                "mean_size": counts.sum() / stage.splits,
                 "ever": len(counts),
-                **{f"in_{at}": int((100 * counts >= at * signatures).sum()) for at in _PERCENTAGES},
+                **{f"in_{at}": int((100 * counts >= at * stage.splits).sum()) for at in _PERCENTAGES},
             }
 
 
-def _comparison(findings: Findings) -> Iterator[Document]:
-    for (first, _), (second, _) in combinations(findings.best, 2):
-        for stage, estimates in enumerate(findings.estimates):
-            wins = findings.counts.wins(stage, first, second)
-            losses, other = (
-                findings.counts.wins(stage, second, first),
-                _cell(findings, stage, second),
-            )
+def _comparison(found: Conclusion, stages: Sequence[Trialled]) -> Iterator[Document]:
+    """`difference` is in the measure that a split is given; the main one's follows it."""
+    outcome = found.outcome
+    for first, second in combinations(found.locked_candidates.values(), 2):
+        for stage in stages:
+            wins, other = stage.evidence.totals.wins, _cell(found, stage, second)
+            names = {"difference": outcome.split_measure, f"{outcome.measure}_difference": outcome.measure}
+            gaps = {column: stage.gap(first, second, name) for column, name in names.items()}
             yield {
-                **_cell(findings, stage, first),
+                **_cell(found, stage, first),
                 "other": other["pipeline"],
                 "other_size": other["size"],
-                "wins": wins,
-                "ties": findings.setup.splits.per_stage - wins - losses,
-                "losses": losses,
-                **flatten({"difference": compare(estimates[first], estimates[second])}),
+                "wins": wins[first, second],
+                "ties": stage.splits - wins[first, second] - wins[second, first],
+                "losses": wins[second, first],
+                **flatten({column: gap for column, gap in gaps.items() if gap}),
             }
 
 
-def _classes(findings: Findings) -> Iterator[Document]:
-    for panel, _ in findings.best:
-        for code, name in enumerate(findings.setup.context.study.classes):
-            measures = findings.estimates[-1][panel].of_class(code)
-            defined = {key: measure for key, measure in measures.items() if measure is not None}
-            yield {**_cell(findings, findings.last, panel), "class": name, **flatten(defined)}
+def _classes(cell: Document, estimate: ClassEstimate, names: list[str]) -> Iterator[Document]:
+    for code, name in enumerate(names[:-1]):
+        defined = {key: own.measure for key, own in estimate.of_class(code).items() if own}
+        yield {**cell, "class": name, **flatten(defined)}
 
 
-def _confusion(findings: Findings) -> Iterator[Document]:
-    names = [*findings.setup.context.study.classes, NEW_CLUSTER]
-    for panel, _ in findings.best:
-        cell, confusion = (
-            _cell(findings, findings.last, panel),
-            findings.estimates[-1][panel].confusion,
-        )
-        for (label, call), count in np.ndenumerate(confusion):
-            if count or call < len(confusion):
-                yield {**cell, "label": names[label], "predicted": names[call], "count": count}
+def _confusion(cell: Document, estimate: ClassEstimate, names: list[str]) -> Iterator[Document]:
+    for (label, call), count in np.ndenumerate(estimate.confusion):
+        if count or call < len(names) - 1:
+            yield {**cell, "label": names[label], "predicted": names[call], "count": count}
 
 
-def _samples(findings: Findings) -> Iterator[pd.DataFrame]:
-    study = findings.setup.context.study
-    names = np.array([*study.classes, NEW_CLUSTER])
-    for panel, _ in findings.best:
-        estimate = findings.estimates[-1][panel]
-        rows = np.flatnonzero(estimate.tested)
-        tested = estimate.tested[rows]
-        yield pd.DataFrame(
-            {
-                **_cell(findings, findings.last, panel),
-                "sample": [study.samples[row] for row in rows.tolist()],
-                "label": names[estimate.design.labels[rows]],
-                "count": tested,
-                "error_rate": 1 - estimate.right[rows] / tested,
-                "usual_call": names[estimate.tally.calls[rows].argmax(axis=1)],
-                "mean_confidence": estimate.tally.marks[rows, tally.CONFIDENCE]
-                / tally.ONE
-                / tested,
-            }
-        )
+def _samples(cell: Document, estimate: ClassEstimate, names: list[str], ids: Sequence[str]) -> pd.DataFrame:
+    sums, rows = estimate.sums, np.flatnonzero(estimate.sums.tested)
+    return pd.DataFrame(
+        {
+            **cell,
+            "sample": np.array(ids)[rows],
+            "label": np.array(names)[estimate.design.labels[rows]],
+            "count": sums.tested[rows].astype(np.int64),
+            "error_rate": 1 - estimate.right[rows] / sums.tested[rows],
+            "usual_call": np.array(names)[sums.calls[rows].argmax(axis=1)],
+            "mean_confidence": sums.confidence[rows] / sums.tested[rows],
+        }
+    )
