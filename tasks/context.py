@@ -20,7 +20,7 @@ class Context:
     @cached_property
     def design(self) -> Design:
         """Class codes are positions in `study.classes`."""
-        return Design.of(self.study.labels, self.study.groups, self.study.batches)
+        return Design.of(self.study.labels or [0] * len(self.study.samples), self.study.groups, self.study.batches)
 
     @cached_property
     def positive(self) -> int | None:
@@ -42,7 +42,9 @@ def resolve_preprocess(spec: PreprocessSpec, study: Study) -> PreprocessSpec:
         )
     transform = spec.transform
     if transform == "auto":
-        transform = "none" if study.spectra else choose_transform(study.values)
+        transform = "none" if study.spectra else choose_transform(study.values, study.kind)
+    if study.kind in ("intensities", "ct") and spec.impute == "mean":
+        spec = spec.replace(impute="high" if study.kind == "ct" else "low")
     return spec.replace(
         transform=transform,
         baseline=study.spectra if spec.baseline is None else spec.baseline,

@@ -38,7 +38,7 @@ class Job:
         preprocess = resolve_preprocess(spec.preprocess, study)
         draft = cls(JobSpec(spec.seed, preprocess, spec.analyses), study)
         supervised = [name for name, table in spec.analyses.items() if table.needs_labels]
-        if supervised:
+        if supervised and study.times is None and study.responses is None:
             _require_classes(study, supervised[0])
             refuse_confounded(draft.context)
         tables = {name: analysis.resolve() for name, analysis in draft._analyses.items()}

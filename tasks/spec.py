@@ -24,7 +24,7 @@ class AnalysisSpec(Options):
 
 
 class PreprocessSpec(Options):
-    transform: Literal["auto", "none", "log2", "logcpm"] = Field(
+    transform: Literal["auto", "none", "log2", "logcpm", "tmm", "log1p"] = Field(
         "auto", description="auto: log-CPM for counts, log2 for raw intensities, else none."
     )
     floor: float | None = Field(None, description="Raise smaller values to this, before a log.")
@@ -35,7 +35,7 @@ class PreprocessSpec(Options):
     min_range: float | None = Field(
         None, ge=0, description="Keep features whose largest value exceeds the least by this."
     )
-    impute: Literal["mean", "median"] = Field(
+    impute: Literal["mean", "median", "low", "high"] = Field(
         "mean", description="Fill a missing value with this summary of the training samples."
     )
     top_variance: int | None = Field(

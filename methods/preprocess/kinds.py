@@ -6,20 +6,23 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats
 
-Transform: TypeAlias = Literal["none", "log2", "logcpm"]
+Transform: TypeAlias = Literal["none", "log2", "logcpm", "tmm", "log1p"]
 
 # No instrument reports 2^40, so larger values cannot be logarithms.
 _LARGEST_LOG = 40.0
 _CELLS_TO_LOOK_AT = 2_000_000
 
 
-def choose_transform(values: Floats) -> Transform:
+def choose_transform(values: Floats, kind: str | None = None) -> Transform:
     """What `transform = "auto"` means for a samples × features matrix. Reads no labels."""
+    if kind:
+        known: dict[str, Transform] = {"counts": "tmm", "tpm": "log1p", "intensities": "log2"}
+        return known.get(kind, "none")
     cells = values[:, :: max(1, values.size // _CELLS_TO_LOOK_AT)]
     cells = cells[~np.isnan(cells)]
     if not cells.size or np.quantile(cells, 0.999) <= _LARGEST_LOG or (cells < 0).mean() > 0.45:
         return "none"
-    return "logcpm" if _are_counts(cells, np.nansum(values, axis=1)) else "log2"
+    return "tmm" if _are_counts(cells, np.nansum(values, axis=1)) else "log2"
 
 
 def _are_counts(cells: Floats, totals: Floats) -> bool:

@@ -30,7 +30,7 @@ class Recipe:
     ceiling: float | None = None
     min_fold: float | None = None
     min_range: float | None = None
-    impute: Literal["mean", "median"] = "mean"
+    impute: Literal["mean", "median", "low", "high"] = "mean"
     top_variance: int | None = None
     standardize: bool = True
     baseline: bool = False
@@ -40,7 +40,7 @@ class Recipe:
     @property
     def needs_every_feature(self) -> bool:
         """A sample's value of one feature depends on all its others."""
-        return self.transform == "logcpm" or self.baseline or self.normalize
+        return self.transform in ("logcpm", "tmm") or self.baseline or self.normalize
 
     @property
     def filters(self) -> bool:
@@ -130,7 +130,9 @@ def transform_samples(raw: Floats, recipe: Recipe) -> Profiles:
 
 def _take_log(sample: Floats, transform: Transform) -> float:
     """Transform one sample in place and return its smallest logarithm."""
-    if transform == "logcpm":
+    if transform == "log1p":
+        sample += 1.0
+    if transform in ("logcpm", "tmm"):
         # One count per million is added, so that a zero does not reveal the library's size.
         np.maximum(sample, 0.0, out=sample)
         sample *= 1e6 / (np.nansum(sample) or 1.0)
