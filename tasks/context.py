@@ -20,7 +20,11 @@ class Context:
     @cached_property
     def design(self) -> Design:
         """Class codes are positions in `study.classes`."""
-        return Design.of(self.study.labels or [0] * len(self.study.samples), self.study.groups, self.study.batches)
+        return Design.of(
+            self.study.labels or [0] * len(self.study.samples),
+            self.study.groups,
+            self.study.batches,
+        )
 
     @cached_property
     def positive(self) -> int | None:

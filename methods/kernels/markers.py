@@ -2,6 +2,7 @@
 
 A tile of features stays in cache while every permutation of a block adds up its classes' rows,
 in float64 throughout; for two classes, four rows at a time from a table of their partial sums.
+A linear model with covariates or a measured outcome takes products with its regressors instead.
 Features are centred and have a sum of squares of 1, so the rest's sums follow from the class's.
 Each squared statistic is kept as a fraction and compared by cross-multiplying, which spares the
 division.
@@ -26,17 +27,16 @@ from panelforge.methods.kernels.inlined.simd import (
     where_known,
     where_positive,
 )
-from panelforge.methods.markers.layout import Members, Scratch, Tally, Targets, Tiles
+from panelforge.methods.markers.layout import SLAB, Accumulator, Members, Scratch, Targets, Tiles
 
-T, PAIRED, WILCOXON, F, WELCH, S2N = range(6)
+LINEAR_T, LINEAR_F, T, PAIRED, WILCOXON, F, WELCH, S2N = range(8)
 
 # Features in a tile: as many as leave their sums in registers.
 WIDE, NARROW = 4 * LANES, 2 * LANES
 # Where things lie in a class's scratch space, which starts with its sums.
 _SQUARES, _COUNTS, _TOP, _BOTTOM, _SPARE, _SPACE = range(WIDE, 7 * WIDE, WIDE)
 
-SLAB = 32
-"""Samples whose table of partial sums fills the first-level cache."""
+_WEIGHTED_SLAB = 96
 
 LARGEST = 1e6
 """Stands for infinity, where the classes differ and nothing varies within them."""
@@ -124,6 +124,46 @@ def _add_subsets(tiles: Tiles, tile: int, members: Members, scratch: Scratch) ->
 
 
 @step
+def _load_row(row: Any) -> Any:
+    return load(row, 0), load(row, LANES), load(row, 2 * LANES), load(row, 3 * LANES)
+
+
+@step
+def _add_multiple(sums: Any, row: Any, weight: float) -> Any:
+    w = splat(weight)
+    return sums[0] + row[0] * w, sums[1] + row[1] * w, sums[2] + row[2] * w, sums[3] + row[3] * w
+
+
+@helper
+def _add_weighted(tiles: Tiles, tile: int, members: Members, scratch: Scratch) -> None:
+    """Fill `scratch.sums` with the tile's products with every regressor of the block."""
+    n_samples, zero = tiles.values.shape[1], splat(0.0)
+    for first in range(0, n_samples, _WEIGHTED_SLAB):
+        rows = pointer(tiles.values, (tile * n_samples + first) * WIDE)
+        for four in range(len(members.weights)):
+            out = pointer(scratch.sums, 4 * four * WIDE)
+            weights = pointer(members.weights, 4 * (four * n_samples + first))
+            a = b = c = d = (zero, zero, zero, zero)
+            if first:
+                a, b = _load_row(out), _load_row(pointer(out, WIDE))
+                c, d = _load_row(pointer(out, 2 * WIDE)), _load_row(pointer(out, 3 * WIDE))
+            for sample in range(min(_WEIGHTED_SLAB, n_samples - first)):
+                row, own = _load_row(pointer(rows, sample * WIDE)), pointer(weights, 4 * sample)
+                a, b = _add_multiple(a, row, own[0]), _add_multiple(b, row, own[1])
+                c, d = _add_multiple(c, row, own[2]), _add_multiple(d, row, own[3])
+            for part, total in enumerate(a + b + c + d):
+                store(out, part * LANES, total)
+
+
+@helper
+def _add_block(tiles: Tiles, tile: int, members: Members, scratch: Scratch) -> None:
+    if len(members.weights):
+        _add_weighted(tiles, tile, members, scratch)
+    elif len(members.masks):
+        _add_subsets(tiles, tile, members, scratch)
+
+
+@step
 def _add_classes(
     tiles: Tiles, tile: int, members: Members, labelling: int, scratch: Scratch
 ) -> None:
@@ -134,7 +174,11 @@ def _add_classes(
         count = members.starts[labelling, tiles.classes[place] + 1] - start
         out = pointer(scratch.space, place * _SPACE)
         rows = pointer(members.rows, labelling * n_samples + start)
-        if len(members.masks):
+        if len(members.weights):
+            sums = pointer(scratch.sums, (labelling * len(tiles.classes) + place) * WIDE)
+            for lane in range(0, WIDE, LANES):
+                store(out, lane, load(sums, lane))
+        elif len(members.masks):
             sums, moment = pointer(scratch.sums, labelling * WIDE), scratch.sums.shape[1] * WIDE
             for lane in range(0, WIDE, LANES):
                 store(out, lane, load(sums, lane))
@@ -194,6 +238,35 @@ def _from_all_classes(n_classes: int, moments: Any, n: Any) -> Any:
 
 
 @step
+def _from_share(tiles: Tiles, share: Any, gain: Any, offset: Any) -> Any:
+    """A moderated t² or F, or a score's z², from the share of variance that is explained."""
+    return gain, gain * share, offset - splat(0.0 if tiles.score_test else 1.0) * share
+
+
+@step
+def _put_linear(tiles: Tiles, space: Any, gain: Any, offset: Any) -> None:
+    tested, share = len(tiles.scales), splat(0.0)
+    for place in range(tested, len(tiles.classes)):
+        s = load(space, place * _SPACE)
+        offset = offset - s * s
+    for place in range(tested):
+        s = load(space, place * _SPACE)
+        own = s * s * splat(tiles.scales[place])
+        share = share + own
+        if tiles.kind == LINEAR_T:
+            _put_fraction(pointer(space, place * _SPACE), _from_share(tiles, own, gain, offset))
+    if tiles.kind == LINEAR_F:
+        _put_fraction(space, _from_share(tiles, share, gain, offset))
+
+
+@step
+def _constants(tiles: Tiles, tile: int, lane: int) -> Any:
+    _, n_tiles, width = tiles.constants.shape
+    first = pointer(tiles.constants, tile * width + lane)
+    return load(first, 0), load(first, n_tiles * width)
+
+
+@step
 def _bounded(fraction: Any) -> Any:
     defined, top, bottom = fraction
     top = where_positive(defined, top, splat(0.0))
@@ -214,8 +287,10 @@ def _evaluate(tiles: Tiles, tile: int, members: Members, labelling: int, scratch
     space = pointer(scratch.space, 0)
     kind, width, end = tiles.kind, tiles.values.shape[2], len(tiles.classes) * _SPACE
     for lane in range(0, width, LANES):
-        n = load(pointer(tiles.sizes, tile * width), lane)
-        if kind < F:
+        n, centre = constants = _constants(tiles, tile, lane)
+        if kind < T:
+            _put_linear(tiles, pointer(space, lane), constants[0], constants[1])
+        elif kind < F:
             for at in range(lane, end, _SPACE):
                 s, n1 = load(space, at), load(space, at + _COUNTS)
                 _put_fraction(pointer(space, at), _from_sums(kind, s, n1, n))
@@ -223,7 +298,6 @@ def _evaluate(tiles: Tiles, tile: int, members: Members, labelling: int, scratch
             first = pointer(space, lane)
             _put_fraction(first, _from_all_classes(len(tiles.classes), first, n))
         else:
-            centre = load(pointer(tiles.centres, tile * width), lane)
             for at in range(lane, end, _SPACE):
                 cell = pointer(space, at)
                 _put_fraction(cell, _from_squares(kind, tiles.floored, cell, n, centre))
@@ -232,7 +306,9 @@ def _evaluate(tiles: Tiles, tile: int, members: Members, labelling: int, scratch
 @step
 def _signed_top(kind: int, cell: Any) -> Any:
     top = load(cell, _TOP)
-    return top if kind == F else where_positive(load(cell, 0), top, splat(0.0) - top)
+    if kind == F or kind == LINEAR_F:  # noqa: SIM109
+        return top
+    return where_positive(load(cell, 0), top, splat(0.0) - top)
 
 
 @kernel
@@ -240,7 +316,7 @@ def score(tiles: Tiles, members: Members, scratch: Scratch, out: Floats) -> None
     """Fill `out`, tiles × contrasts × width, with the first labelling's signed squares."""
     n_tiles, n_contrasts, width = out.shape
     for tile in range(n_tiles):
-        _add_subsets(tiles, tile, members, scratch)
+        _add_block(tiles, tile, members, scratch)
         _evaluate(tiles, tile, members, 0, scratch)
         for contrast in range(n_contrasts):
             for lane in range(0, width, LANES):
@@ -276,32 +352,37 @@ def _count_sums(
     """The same straight from one class's sums, where they and its size are all that is needed."""
     n1, n, beyond = splat(float(size)), splat(float(tiles.values.shape[1])), 0
     for lane in range(0, WIDE, LANES):
-        top, bottom = _bounded(_from_sums(tiles.kind, load(sums, lane), n1, n))
+        s = load(sums, lane)
+        if tiles.kind == LINEAR_T:
+            gain, offset = _constants(tiles, tile, lane)
+            top, bottom = _bounded(_from_share(tiles, s * s * splat(tiles.scales[0]), gain, offset))
+        else:
+            top, bottom = _bounded(_from_sums(tiles.kind, s, n1, n))
         beyond |= _count(targets, hits, tile * WIDE + lane, top, bottom, reach)
     return beyond != 0
 
 
 @step
 def _record(
-    targets: Targets, tally: Tally, tile: int, labelling: int, space: Any, events: int
+    targets: Targets, totals: Accumulator, tile: int, labelling: int, space: Any, events: int
 ) -> int:
     """Add the squares that no weaker hypothesis has outdone to the events; return their number."""
     _, n_contrasts, width = targets.ranks.shape
-    reach, reach_rank = tally.reach[labelling], -1
+    reach, reach_rank = totals.reach[labelling], -1
     for contrast in range(n_contrasts):
         cell = pointer(space, contrast * _SPACE)
         for lane in range(width):
             rank = targets.ranks[tile, contrast, lane]
             top, bottom = cell[_TOP + lane], cell[_BOTTOM + lane]
-            bound = tally.reach[labelling] if rank < reach_rank else reach
+            bound = totals.reach[labelling] if rank < reach_rank else reach
             if top > bound * bottom and rank >= 0:
-                tally.event_places[events, 0] = labelling
-                tally.event_places[events, 1] = rank
-                tally.event_squares[events] = top / bottom
+                totals.event_places[events, 0] = labelling
+                totals.event_places[events, 1] = rank
+                totals.event_squares[events] = top / bottom
                 events += 1
                 if top > reach * bottom and rank == targets.weakest[tile, lane]:
                     reach, reach_rank = top / bottom, rank
-    tally.reach[labelling] = reach
+    totals.reach[labelling] = reach
     return events
 
 
@@ -319,14 +400,16 @@ def _pool(pooled: Ints, n_contrasts: int, width: int, space: Any, bits: Any) -> 
 
 
 @step
-def _keep_best(tiles: Tiles, tile: int, best: Floats, labelling: int, space: Any) -> None:
+def _keep_best(
+    tiles: Tiles, tile: int, n_contrasts: int, best: Floats, labelling: int, space: Any
+) -> None:
     """Insert each side's highest signed squares. Two classes are the two signs of one contrast."""
     _, n_sides, n_ranks = best.shape
     width = tiles.values.shape[2]
     live = (1 << min(tiles.n_features - tile * width, width)) - 1
     for side in range(n_sides):
         kept = pointer(best, (labelling * n_sides + side) * n_ranks)
-        mirrored = side == len(tiles.classes)
+        mirrored = side == n_contrasts
         cell, sign = pointer(space, 0 if mirrored else side * _SPACE), 1.0 - 2.0 * mirrored
         lanes = 0
         for lane in range(0, width, LANES):
@@ -347,9 +430,14 @@ def _keep_best(tiles: Tiles, tile: int, best: Floats, labelling: int, space: Any
 
 @kernel
 def scan(
-    tiles: Tiles, members: Members, targets: Targets, tally: Tally, scratch: Scratch, first: int
+    tiles: Tiles,
+    members: Members,
+    targets: Targets,
+    totals: Accumulator,
+    scratch: Scratch,
+    first: int,
 ) -> tuple[int, int]:
-    """Tally a block of labellings from tile `first` on, until the events might not fit.
+    """Count a block of labellings from tile `first` on, until the events might not fit.
 
     Returns the next tile and the number of events. A null statistic cannot matter to step-down
     maxT once a weaker hypothesis has had a larger one, which leaves a few dozen per labelling.
@@ -357,29 +445,30 @@ def scan(
     n_tiles, n_contrasts, width = targets.bars.shape
     block, events = len(members.starts), 0
     space, bits = pointer(scratch.space, 0), pointer(scratch.space.view(np.int64), 0)
-    plain = len(members.masks) > 0 and tiles.kind < F and not tiles.gaps
+    plain = len(tiles.classes) == 1 and tiles.kind < F and tiles.kind != LINEAR_F and not tiles.gaps
     for tile in range(first, n_tiles):
-        if events + block * n_contrasts * width > len(tally.event_squares):
+        if events + block * n_contrasts * width > len(totals.event_squares):
             return tile, events
-        _add_subsets(tiles, tile, members, scratch)
+        _add_block(tiles, tile, members, scratch)
         for labelling in range(block):
-            reach, beyond = tally.reach[labelling], False
+            reach, beyond = totals.reach[labelling], False
             if plain:
                 sums, size = pointer(scratch.sums, labelling * WIDE), members.starts[labelling, -1]
-                beyond = _count_sums(tiles, targets, tally.hits, tile, reach, sums, size)
-                if not beyond and labelling >= max(tally.n_pooled, len(tally.best)):
+                beyond = _count_sums(tiles, targets, totals.hits, tile, reach, sums, size)
+                if not beyond and labelling >= max(totals.n_pooled, len(totals.best)):
                     continue
             _evaluate(tiles, tile, members, labelling, scratch)
-            if beyond or (not plain and _count_evaluated(targets, tally.hits, tile, reach, space)):
-                events = _record(targets, tally, tile, labelling, space, events)
-            if labelling < tally.n_pooled:
-                _pool(tally.pooled, n_contrasts, width, space, bits)
-            if labelling < len(tally.best):
-                _keep_best(tiles, tile, tally.best, labelling, space)
+            if beyond or (not plain and _count_evaluated(targets, totals.hits, tile, reach, space)):
+                events = _record(targets, totals, tile, labelling, space, events)
+            if labelling < totals.n_pooled:
+                _pool(totals.pooled, n_contrasts, width, space, bits)
+            if labelling < len(totals.best):
+                _keep_best(tiles, tile, n_contrasts, totals.best, labelling, space)
     return n_tiles, events
 
 
 def scratch_for(tiles: Tiles, block: int) -> Scratch:
     """What `score` and `scan` work in, for up to `block` labellings."""
-    shapes = (len(tiles.classes), _SPACE), (SLAB // 4, 16, WIDE), (3, block, WIDE)
+    terms = len(tiles.classes)
+    shapes = (terms, _SPACE), (SLAB // 4, 16, WIDE), (max(3, terms), block + 3, WIDE)
     return Scratch(*map(aligned, shapes))

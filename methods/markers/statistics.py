@@ -6,9 +6,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from panelforge.methods.arrays import Floats, Ints, aligned
+from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.kernels import markers as kernels
-from panelforge.methods.markers.layout import Members, Tiles
+from panelforge.methods.markers.hypotheses import Hypotheses
+from panelforge.methods.markers.layout import Members, Tiles, tiled
 from panelforge.methods.resampling.design import Design
 
 Statistic: TypeAlias = Literal["t", "welch", "s2n", "f", "wilcoxon", "paired"]
@@ -21,7 +22,6 @@ _KINDS = {
     "wilcoxon": kernels.WILCOXON,
     "paired": kernels.PAIRED,
 }
-_CELLS_AT_ONCE = 1 << 17
 
 
 def fewest_values(statistic: Statistic) -> int:
@@ -30,7 +30,7 @@ def fewest_values(statistic: Statistic) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Contrasts:
+class Contrasts(Hypotheses):
     """A statistic and what it compares. For "paired", the values come from `pair_up`."""
 
     values: Floats
@@ -41,14 +41,17 @@ class Contrasts:
     sd_floor: bool = False
 
     @property
-    def single(self) -> bool:
-        """There is one contrast: F, or class 1 against class 0."""
-        return self.n_classes == 2 or self.statistic == "f"
+    def shape(self) -> tuple[int, int]:
+        return len(self.labels), self.values.shape[1]
+
+    @property
+    def joint(self) -> bool:
+        return self.statistic == "f"
 
     @cached_property
     def summed(self) -> Ints:
-        """The classes that the kernels add up: all of them, or the smaller of two."""
-        if self.n_classes > 2 or self.statistic == "f":
+        """All the classes, or the smaller of two."""
+        if self.n_classes > 2 or self.joint:
             return np.arange(self.n_classes)
         return np.array([np.bincount(self.labels, minlength=2).argmin()])
 
@@ -57,63 +60,28 @@ class Contrasts:
         return bool(np.isnan(self.values.sum()))
 
     def tiles(self, features: Ints) -> Tiles:
-        """These features, in this order, as the kernels take them."""
         kind, gaps = _KINDS[self.statistic], self._gaps
         crowded = len(self.summed) > 1 and (gaps or kind > kernels.F)
         width = kernels.NARROW if crowded else kernels.WIDE
-        n_samples, n_tiles = len(self.values), -(-len(features) // width)
-        values = aligned((n_tiles, n_samples, width))
-        sizes, centres = aligned((2, n_tiles, width))
-        stride = max(1, _CELLS_AT_ONCE // (n_samples * width))
-        for start in range(0, n_tiles, stride):
-            part = slice(start, start + stride)
-            columns = features[start * width : (start + stride) * width]
-            block = np.zeros((n_samples, sizes[part].size))
-            block[:, : len(columns)] = np.take(self.values, columns, axis=1)
-            if self.statistic == "wilcoxon":
-                block = _ranks(block)
-            found = _normalize(block, self.statistic != "wilcoxon")
-            sizes[part], centres[part] = (each.reshape(-1, width) for each in found)
-            values[part] = block.reshape(n_samples, -1, width).transpose(1, 0, 2)
-        return Tiles(values, sizes, centres, self.summed, len(features), kind, gaps, self.sd_floor)
+        values, constants = tiled(features, len(self.values), width, self._prepare)
+        return Tiles(
+            values, constants, self.summed, np.empty(0), len(features), kind, gaps, self.sd_floor
+        )
+
+    def _prepare(self, features: Ints) -> tuple[Floats, Floats]:
+        block = np.take(self.values, features, axis=1)
+        if self.statistic == "wilcoxon":
+            from scipy.stats import rankdata
+
+            gaps = np.isnan(block)  # ranked last, since omitting them takes a loop in Python
+            block = np.where(gaps, np.nan, rankdata(np.where(gaps, np.inf, block), axis=0))
+        return block, np.array(_normalize(block, self.statistic != "wilcoxon"))
 
     def members(self, labellings: Ints) -> Members:
-        """Rows of labels as the kernels take them."""
-        count, samples = labellings.shape
-        rows, masks = np.empty((0, 0), dtype=np.int32), np.empty((0, 0), dtype=np.uint32)
-        sizes = np.zeros((count, self.n_classes + 1), dtype=np.int64)
-        if len(self.summed) == 1:
-            inside = np.zeros((count, -(-samples // kernels.SLAB) * kernels.SLAB), dtype=bool)
-            np.equal(labellings, self.summed[0], out=inside[:, :samples])
-            masks = np.packbits(inside, axis=1, bitorder="little").view("<u4").T.copy()
-            sizes[:, self.summed[0] + 1] = np.bitwise_count(masks).sum(axis=0)
-        else:
-            cells = labellings + np.arange(count)[:, None] * (self.n_classes + 1) + 1
-            sizes[:] = np.bincount(cells.ravel(), minlength=sizes.size).reshape(sizes.shape)
-            narrow = labellings.astype(np.min_scalar_type(self.n_classes))  # sorted by radix
-            rows = np.argsort(narrow, axis=1, kind="stable").astype(np.int32)
-        return Members(sizes.cumsum(axis=1), rows, masks)
+        return Members.of_classes(labellings, self.n_classes, self.summed)
 
-    def squares(self) -> Floats:
-        """Summed classes (one row for F) × features: statistic², signed; 0 where undefined."""
-        n_samples, n_features = self.values.shape
-        squares = np.empty((1 if self.single else self.n_classes, n_features))
-        observed, stride = self.members(self.labels[None]), _CELLS_AT_ONCE // n_samples + 256
-        for start in range(0, n_features, stride):
-            tiles = self.tiles(np.arange(start, min(start + stride, n_features)))
-            out = np.empty((len(tiles.values), len(squares), tiles.values.shape[2]))
-            kernels.score(tiles, observed, kernels.scratch_for(tiles, 1), out)
-            rows = out.transpose(1, 0, 2).reshape(len(squares), -1)
-            squares[:, start : start + stride] = rows[:, : tiles.n_features]
-        return squares
-
-    def from_squares(self, squares: Floats) -> Floats:
-        return squares if self.statistic == "f" else np.copysign(np.abs(squares) ** 0.5, squares)
-
-    def scores(self, squares: Floats) -> Floats:
-        """The statistics that `squares` stand for, in the shape that `marker_scores` gives."""
-        flipped = self.n_classes == 2 and self.statistic != "f" and self.summed[0] == 0
-        return self.from_squares(-squares if flipped else squares) + 0.0
+    def observed(self) -> Members:
+        return self.members(self.labels[None])
 
 
 def marker_scores(
@@ -182,17 +150,3 @@ def _normalize(block: Floats, scale: bool) -> tuple[Floats, Floats]:
     if gaps:
         block[missing] = np.nan
     return sizes, centres
-
-
-def _ranks(block: Floats) -> Floats:
-    """Each column's ranks from 0, with ties sharing their mean rank and NaN left as it is."""
-    columns = np.ascontiguousarray(block.T)
-    order = np.argsort(columns, axis=1)
-    ordered = np.take_along_axis(columns, order, axis=1)
-    starts_run = np.ones(ordered.shape, dtype=bool)
-    starts_run[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    starts = np.flatnonzero(starts_run)
-    lengths = np.diff(starts, append=ordered.size)
-    shared = np.repeat(starts % len(block) + (lengths - 1) / 2, lengths).reshape(ordered.shape)
-    np.put_along_axis(columns, order, np.where(np.isnan(ordered), np.nan, shared), axis=1)
-    return np.ascontiguousarray(columns.T)

@@ -8,6 +8,10 @@ from panelforge.report.plots import markers as plots
 from panelforge.report.wording import number, p_value
 
 _STATISTICS = {
+    "moderated_t": ("Moderated t", ""),
+    "moderated_f": ("Moderated F", ""),
+    "linear": ("Moderated t", ""),
+    "cox": ("Score z", ""),
     "t": ("t", "the equal-variance t statistic"),
     "welch": ("Welch’s t", "Welch’s t statistic"),
     "s2n": ("Signal to noise", "the signal-to-noise ratio, (mean₁ − mean₀) / (SD₁ + SD₀)"),
@@ -22,7 +26,8 @@ def section(results: JobResults) -> Section:
     summary, spec = results.summaries["markers"], results.spec["markers"]
     statistic, positive = _STATISTICS[spec["statistic"]][0], results.study["positive"]
     size = statistic if spec["statistic"] == "f" else f"{statistic}, without its sign"
-    found = Section("Markers", _methods(spec, summary, positive), [_top(summary, statistic)])
+    methods = summary.get("methods") or _methods(spec, summary, positive)
+    found = Section("Markers", methods, [_top(summary, statistic)])
     figures = figure_documents(results, "markers")
     if "heatmap" in figures:
         caption = heatmap.caption(figures["heatmap"])

@@ -1,1 +1,1 @@
-"""Which features differ between classes, by permutation test."""
+"""Which features go with the outcome, by permutation test."""

@@ -1,17 +1,23 @@
 """The `[markers]` table."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeAlias
 
 from pydantic import Field
 
 from panelforge.tasks.spec import AnalysisSpec
 
+MarkerStatistic: TypeAlias = Literal[
+    "moderated_t", "moderated_f", "cox", "linear", "t", "welch", "s2n", "f", "wilcoxon", "paired"
+]
+
 
 class MarkersSpec(AnalysisSpec):
     analysis: ClassVar[str] = "panelforge.tasks.markers.analysis:Markers"
 
-    statistic: Literal["t", "welch", "s2n", "f", "wilcoxon", "paired"] | None = Field(
-        None, description="Default: t (equal variance) for two classes, s2n for more."
+    statistic: MarkerStatistic | None = Field(
+        None,
+        description="Default: moderated_t for two classes, moderated_f for more, cox for a time "
+        "and linear for a value.",
     )
     permutations: int = Field(
         10_000,

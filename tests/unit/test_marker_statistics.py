@@ -10,7 +10,7 @@ from panelforge.methods.markers import max_t
 from panelforge.methods.markers.max_t import PermutationTest
 from panelforge.methods.markers.statistics import Contrasts, marker_scores
 from panelforge.methods.resampling.design import Design
-from panelforge.methods.resampling.permutations import permuted_labels
+from panelforge.methods.resampling.permutations import Labellings, permuted_labels
 from panelforge.methods.streams import Stream
 from tests.marker_twins import plain_scores, plain_test
 
@@ -43,7 +43,7 @@ def test_every_count_equals_the_twins(seed, statistic, classes, features, missin
     values = awkward(seed, len(design), features, missing)
     settings = ("s2n", True) if statistic == "floored" else (statistic, False)
     contrasts = Contrasts(values, design.labels, classes, *settings)
-    test = PermutationTest(contrasts, design, Stream(seed), 60, ranks=4)
+    test = PermutationTest(contrasts, Labellings.of(design), Stream(seed), 60, ranks=4)
     counts = test.count(range(60))
 
     observed = plain_scores(values, design.labels, classes, *settings)
@@ -91,7 +91,9 @@ def test_every_sample_of_a_tall_study_is_added_once(samples):
 def test_a_step_with_no_noise_is_the_strongest_marker_and_ties_with_its_mirror(statistic):
     design = Design.of([0] * 4 + [1] * 4)
     values = np.column_stack([design.labels * 0.7 + 0.1, np.arange(8.0) % 3])
-    test = PermutationTest(Contrasts(values, design.labels, 2, statistic), design, Stream(1), 70, 0)
+    test = PermutationTest(
+        Contrasts(values, design.labels, 2, statistic), Labellings.of(design), Stream(1), 70, 0
+    )
     assert test.squares[0, 0] ** 2 == pytest.approx(1e24)
     assert test.significance(test.count(range(70))).p_maxt[0, 0] == 2 / 70
 
@@ -99,7 +101,7 @@ def test_a_step_with_no_noise_is_the_strongest_marker_and_ties_with_its_mirror(s
 def test_counts_do_not_depend_on_shards_or_on_room_for_events(monkeypatch):
     design = Design.of(np.arange(24) % 3)
     contrasts = Contrasts(awkward(1, 24, 300, 0), design.labels, 3, "s2n")
-    test = PermutationTest(contrasts, design, Stream(1), 2500, ranks=3)
+    test = PermutationTest(contrasts, Labellings.of(design), Stream(1), 2500, ranks=3)
     whole = test.count(range(2500))
     monkeypatch.setattr(max_t, "_SPARE_EVENTS", 0)
     parts = [test.count(run) for run in (range(333), range(333, 1500), range(1500, 2500))]
