@@ -59,3 +59,22 @@ def plain_test(observed, null):
     results[1, order] = np.maximum.accumulate(adjusted[::-1])[::-1]
     results[2, order] = np.minimum.accumulate((pooled + at_least) / draws / at_least).clip(max=1)
     return results.reshape(3, *observed.shape)
+
+
+def _squares_left(values, terms):
+    return np.square(values - terms @ np.linalg.lstsq(terms, values)[0]).sum(axis=0)
+
+
+def plain_freedman_lane(values, nuisance, tested, orders, prior_freedom, prior_variances):
+    """Orders × features: moderated F, refitted after each rearrangement of the residuals."""
+    full = np.hstack([nuisance, tested])
+    rank = np.linalg.matrix_rank(full)
+    fitted = nuisance @ np.linalg.lstsq(nuisance, values)[0]
+    scores = []
+    for order in orders:
+        moved = fitted + (values - fitted)[np.argsort(order)]
+        left = _squares_left(moved, full)
+        gain = (_squares_left(moved, nuisance) - left) / (rank - np.linalg.matrix_rank(nuisance))
+        freedom = len(values) - rank + prior_freedom
+        scores.append(gain * freedom / (left + prior_freedom * prior_variances))
+    return np.array(scores)

@@ -116,7 +116,7 @@ class Accumulator(NamedTuple):
 def tiled(
     features: Ints, samples: int, width: int, prepare: Callable[[Ints], tuple[Floats, Floats]]
 ) -> tuple[Floats, Floats]:
-    """The `values` and `constants` of `Tiles`, which `prepare` gives for a few features at a time."""
+    """The `values` and `constants` of `Tiles`. `prepare` gives them for a few features."""
     n_tiles = -(-len(features) // width)
     values, constants = aligned((n_tiles, samples, width)), aligned((2, n_tiles, width))
     stride = max(1, CELLS_AT_ONCE // (samples * width)) * width

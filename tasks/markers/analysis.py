@@ -51,7 +51,8 @@ class Markers(Analysis[MarkersSpec]):
             raise InputError('markers.sd_floor applies only to statistic = "s2n".')
         if screen.outcome != outcome:
             raise InputError(
-                f'markers.statistic = "{screen.spec.statistic}" is for {_OUTCOMES[screen.outcome]}. '
+                f'markers.statistic = "{screen.spec.statistic}" is for '
+                f"{_OUTCOMES[screen.outcome]}. "
                 f'For {_OUTCOMES[outcome]}, leave it out or use "{self._default}".'
             )
         screen.check()

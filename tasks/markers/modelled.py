@@ -220,7 +220,7 @@ class ClassScreen(ModelledScreen):
         }
         extras = {}
         if len(tests.features) > levels:
-            shares = {"detected_class": own, "detected_rest": rest}
+            shares = {"detected_class": own, "detected_rest": np.abs(rest.round(12))}
             patchy = either >= levels
             extras = {
                 name: np.where(patchy, v[classes, either], np.nan) for name, v in shares.items()

@@ -53,8 +53,9 @@ def null_study(seed, design):
 
 
 @pytest.mark.parametrize("design", ["classes", "batches", "replicates", "pairs"])
-def test_family_wise_error_holds_on_null_data(design):
-    options = {"permutations": 99, "ranks": 0, "alpha": 0.2}
+@pytest.mark.parametrize("statistic", ["t", None])
+def test_family_wise_error_holds_on_null_data(statistic, design):
+    options = {"statistic": statistic, "permutations": 99, "ranks": 0, "alpha": 0.2}
     summaries = [
         compute(null_study(seed, design), seed=seed, markers=options).summaries["markers"]
         for seed in range(100)
@@ -75,15 +76,18 @@ def test_the_fdr_is_near_benjamini_hochberg_where_that_is_valid():
     study = planted(40, 3000, markers=150, effect=1.0)
     p = stats.ttest_ind(study.values[::2], study.values[1::2]).pvalue
     expected = stats.false_discovery_control(p)
-    assert markers(study, permutations=2000)["fdr"].to_numpy() == pytest.approx(expected, abs=0.02)
+    table = markers(study, statistic="t", permutations=2000)
+    assert table["fdr"].to_numpy() == pytest.approx(expected, abs=0.02)
 
 
-def test_signs_and_effects_refer_to_the_positive_class():
+@pytest.mark.parametrize("statistic", ["t", "moderated_t"])
+def test_signs_and_effects_refer_to_the_positive_class(statistic):
     study = planted(21, 12, positive="c00")
-    table, own, rest = markers(study, permutations=50), study.values[::2], study.values[1::2]
+    table = markers(study, statistic=statistic, permutations=50)
+    own, rest = study.values[::2], study.values[1::2]
     t = stats.ttest_ind(own, rest).statistic
     assert set(table["class"]) == {"c00"}
-    assert table["statistic"].to_numpy() == pytest.approx(t)
+    assert statistic != "t" or table["statistic"].to_numpy() == pytest.approx(t)
     assert table["effect"].to_numpy() == pytest.approx(own.mean(axis=0) - rest.mean(axis=0))
     assert table["effect_size"].to_numpy() == pytest.approx(t * np.sqrt(1 / 11 + 1 / 10))
     assert list(table["direction"]) == ["up" if value > 0 else "down" for value in t]
@@ -128,7 +132,7 @@ def test_what_cannot_be_tested_is_marked_and_counted():
     values = np.random.default_rng(0).normal(size=(10, 5))
     values[:, 0], values[:, 1] = 3.3, np.nan
     values[-1, 2] = np.nan
-    results = compute(make_study(values, "aaaabbbbcc"), markers={})
+    results = compute(make_study(values, "aaaabbbbcc"), markers={"statistic": "s2n"})
     table, summary = results.table("markers/markers"), results.summaries["markers"]
     marked = table[table["note"] != ""]
     assert len(marked) == 3 + 3 + 1
@@ -139,7 +143,7 @@ def test_what_cannot_be_tested_is_marked_and_counted():
 
 
 def test_a_study_too_small_for_any_significance_says_so():
-    summary = compute(planted(6, 20), markers={}).summaries["markers"]
+    summary = compute(planted(6, 20), markers={"statistic": "t"}).summaries["markers"]
     assert "no p can be below 0.1 " in summary["warnings"][0]
 
 
@@ -149,7 +153,7 @@ def test_a_study_too_small_for_any_significance_says_so():
         ("aabb", {}, {"statistic": "paired"}, "data.group"),
         ("aabbcc", {}, {"statistic": "paired"}, "two classes"),
         ("aaab", {}, {}, "only one of 'b'"),
-        ("aabb", {}, {"sd_floor": True}, "s2n"),
+        ("aabb", {}, {"statistic": "t", "sd_floor": True}, "s2n"),
         ("aabb", {}, {"permutations": 10**9}, "markers.permutations"),
         ("abab", {"groups": list("0011"), "batches": list("xyyx")}, {}, "no label can be"),
     ],
