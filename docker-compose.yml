@@ -10,7 +10,7 @@ x-panelforge: &panelforge
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   environment:
-    PANELFORGE_STORE: postgresql://panelforge:${POSTGRES_PASSWORD:?Set it in .env}@postgres:5432/panelforge
+    PANELFORGE_STORE: &store postgresql://panelforge:${POSTGRES_PASSWORD:?Set it in .env}@postgres:5432/panelforge
     PANELFORGE_BROKER: &broker redis://:${REDIS_PASSWORD:?Set it in .env}@redis:6379/0
   depends_on:
     migration: { condition: service_completed_successfully }
@@ -74,6 +74,7 @@ services:
     <<: *panelforge
     command: [flower, --address, 0.0.0.0, --port, "5555"]
     environment:
+      PANELFORGE_STORE: *store
       PANELFORGE_BROKER: *broker
       PANELFORGE_FLOWER_AUTH: panelforge:${FLOWER_PASSWORD:?Set it in .env}
     ports: ["127.0.0.1:${FLOWER_PORT:-5555}:5555"]

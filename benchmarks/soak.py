@@ -2,7 +2,8 @@
 
 Linux only. It runs in a network namespace of its own, so the host's network is untouched, and
 gives each worker another namespace and its own cache, as if on another host. The job must end
-with the tables of an undisturbed run, byte for byte.
+with the tables of an undisturbed run, byte for byte. It is a real job, whose shards are cut
+small and slowed down so that it outlasts the faults.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from contextlib import suppress
@@ -23,15 +25,20 @@ from sqlalchemy import func, select
 
 from panelforge.client import runs
 from panelforge.core.errors import PanelforgeError
+from panelforge.scheduler.settings import Settings
 from panelforge.storage import schema
 from panelforge.storage.database import Store
-from tests.cluster import PLUGIN, Site
+from tests.cluster import BROKEN, PLUGIN, Site, tables
 from tests.servers import Postgres, Redis, signal_tree, until
+from tests.studies import real_study
 
 HUB = "10.77.0.1"
 LEASE = 4
 WORKERS = 3
-SHARDS_PER_FAULT = 8
+SHARDS_PER_FAULT = 7
+SHARD_SECONDS = 0.5
+UNFINISHED = object()
+"""From a mend that wants to be called again."""
 
 
 def ip(words, inside=()):
@@ -63,8 +70,11 @@ class Host:
 class Faults:
     """Each injects one fault and returns what mends it, or False if there is nothing to hit."""
 
-    def __init__(self, site, redis, postgres):
+    def __init__(self, site, redis, postgres, finished):
+        """`finished` is a job that is there to be exported."""
         self.site, self.redis, self.postgres = site, redis, postgres
+        self.finished, self.exported = finished, site.finish(finished)
+        self.exports_whole = 0
         self.hosts = [Host(site, number) for number in range(WORKERS)]
         self.start_scheduler()
 
@@ -131,6 +141,44 @@ class Faults:
         postgres.stop()
         return postgres.start
 
+    def start_broken_worker(self, _):
+        alive = self.site.folder / "broken-alive"
+        process = self.site.start("worker", "--alive-file", alive, PYTHONPATH=str(BROKEN))
+
+        def check():
+            if process.poll() is None:  # it may be waiting for a server
+                self.site.kill(process)
+            assert not alive.exists(), "A broken worker passed for healthy"
+
+        return check
+
+    def overlap_exports(self, _):
+        """Three at once into one folder, of which one is killed as soon as there is a draft."""
+        out = Path(tempfile.mkdtemp(dir=self.site.folder))
+        command = ("export", self.finished, "--out", out)
+        doomed, *others = (self.site.start(*command, PYTHONPATH="") for _ in range(3))
+
+        def kill_one():
+            until(lambda: doomed.poll() is not None or any(out.glob(".panelforge-draft-*")))
+            self.site.kill(doomed)
+
+        threading.Thread(target=kill_one, daemon=True).start()
+
+        def check():
+            if any(process.poll() is None for process in (doomed, *others)):
+                return UNFINISHED
+            for process in others:
+                if process.returncode:
+                    assert "Cannot reach the store" in process.log.read_text(), process.log
+                else:
+                    found = tables(out)
+                    assert {name: found[name] for name in self.exported} == self.exported, out
+                    assert (out / "report.html").read_text().rstrip().endswith("</html>"), out
+                    self.exports_whole += 1
+            return None
+
+        return check
+
     def draw(self, generator):
         """A fault, its target, and how long it lasts."""
         host = generator.choice(self.hosts)
@@ -148,6 +196,8 @@ class Faults:
                 (self.flush_redis, self.redis, 0),
                 (self.duplicate_messages, self.redis, 0),
                 (self.crash_postgres, self.postgres, 2 * LEASE),
+                (self.start_broken_worker, "broken worker", 5 * LEASE),
+                (self.overlap_exports, "exports", 0),
             ]
         )
         return fault, target, generator.uniform(0, longest)
@@ -159,8 +209,7 @@ def inject(faults, job, total, generator):
 
     def mend_and_count():
         for target, (due, mend) in list(mending.items()):
-            if time.monotonic() >= due:
-                mend()
+            if time.monotonic() >= due and mend() is not UNFINISHED:
                 del mending[target]
         with suppress(PanelforgeError):
             status = faults.site.status(job)
@@ -185,23 +234,36 @@ def inject(faults, job, total, generator):
     return tally
 
 
+def submit_paced(site, faults, seconds):
+    """Markers, validation and a search on NCI60, in small shards that each take `seconds` more."""
+    site.variables |= {"PYTHONPATH": str(PLUGIN / "pacing"), "PACING_SECONDS": str(seconds)}
+    text = (
+        f"[markers]\npermutations = {800 * faults}\n[validate]\nrepeats = {faults}\n"
+        f"[search]\ngenerations = {5 * faults}\nearly_stop = false"
+    )
+    job = site.call("submit", site.job(text, real_study("nci60_61"))).stdout.strip()
+    assert site.status(job).shards >= SHARDS_PER_FAULT * faults, "The job would end too soon"
+    return job
+
+
 def soak(folder, total, seed):
     ip("link set lo up")
     ip("link add hub type bridge")
     ip(f"address add {HUB}/24 dev hub")
     ip("link set hub address 02:00:00:00:00:01 up")  # or it would change with each pulled cable
-    text = f"[drill]\nshards = {SHARDS_PER_FAULT * total + 40}\n"
     calm = Site(folder / "calm")
-    job = calm.submit(text)
-    runs.wait(job, calm.settings, progress=False)
+    job = submit_paced(calm, total, 0)
+    calm.call("wait", job, "--workers", 1)
     expected = calm.finish(job)
 
     with Redis(HUB) as redis, Postgres(HUB, durable=True) as postgres:
         site = Site(folder / "storm", postgres.new_database(), redis.url, LEASE)
         try:
             started = time.monotonic()
-            job = site.submit(text + "seconds = 0.5")
-            faults = Faults(site, redis, postgres)
+            finished = site.submit("[markers]\npermutations = 100")
+            runs.wait(finished, Settings(site.settings.store, workers=1), progress=False)
+            job = submit_paced(site, total, SHARD_SECONDS)
+            faults = Faults(site, redis, postgres, finished)
             tally = inject(faults, job, total, random.Random(seed))
             until(lambda: site.status(job).ended, "the job to end", seconds=3600)
             minutes, same = (time.monotonic() - started) / 60, site.finish(job) == expected
@@ -215,6 +277,7 @@ def soak(folder, total, seed):
     print(", ".join(f"{name} {count}" for name, count in sorted(tally.items())))
     print(f"Seed {seed}: {tally.total()} faults, {shards:,} shards, {minutes:.0f} minutes.")
     print(f"Attempts lost: {lost}. Services alive at the end: {alive} of {len(services)}.")
+    print(f"Overlapping exports that ended well, all of them whole: {faults.exports_whole}.")
     print(f"Tables identical to an undisturbed run: {'yes' if same else 'NO'}.")
     return same and alive == len(services)
 
@@ -228,7 +291,6 @@ def main():
     if not arguments.isolated:
         again = [sys.executable, "-m", "benchmarks.soak", "--isolated", *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "--net", *again])
-    sys.path.append(str(PLUGIN))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     folder = Path(tempfile.mkdtemp(prefix="panelforge-soak-"))
     print(f"Logs are in {folder}", file=sys.stderr)

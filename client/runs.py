@@ -10,11 +10,12 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from panelforge.client.terminal import note
 from panelforge.core.errors import InputError, PanelforgeError
-from panelforge.scheduler.settings import Settings
+from panelforge.scheduler.settings import Settings, without_celery_variables
 from panelforge.worker.threads import one_thread
 
 if TYPE_CHECKING:
@@ -42,13 +43,16 @@ def run(
     study: Study,
     settings: Settings,
     *,
+    matrix: Path | None = None,
     fresh: bool = False,
     queue: str | None = None,
     priority: int | None = None,
     progress: bool = True,
 ) -> JobResults:
     """Compute the job, resume it, or return its stored results, whichever it needs."""
-    job_id = submit(spec, study, settings, fresh=fresh, queue=queue, priority=priority)
+    job_id = submit(
+        spec, study, settings, matrix=matrix, fresh=fresh, queue=queue, priority=priority
+    )
     return wait(job_id, settings, progress=progress, study=study)
 
 
@@ -58,13 +62,14 @@ def submit(
     settings: Settings,
     *,
     name: str | None = None,
+    matrix: Path | None = None,
     fresh: bool = False,
     queue: str | None = None,
     priority: int | None = None,
 ) -> str:
     """Only record the job, and return its id. A job that is already there is reopened.
 
-    `name` overrides the spec's. With neither, the job is named after its study's file.
+    `name` overrides the spec's. With neither, the job is named after `matrix`, the study's file.
     """
     from panelforge.scheduler.planning import enter
     from panelforge.storage.database import Store
@@ -74,7 +79,9 @@ def submit(
     with one_thread():
         job = Job.resolve(spec, study)
         store, name = Store(settings.store), name or spec.name
-        return enter(store, job, name=name, fresh=fresh, queue=queue, priority=priority)
+        return enter(
+            store, job, name=name, matrix=matrix, fresh=fresh, queue=queue, priority=priority
+        )
 
 
 def estimate(spec: JobSpec, study: Study) -> Estimate:
@@ -102,6 +109,8 @@ def wait(
 
     store, job_id = _locate(job_id, settings)
     state = job_status(store, job_id)
+    if state.other_release and not (settings.broker and state.workers):
+        raise InputError(_why_not_here(state))
     if progress:
         note(_opening(state))
     if not state.ended:
@@ -146,8 +155,29 @@ def resume(job_id: str, settings: Settings) -> JobStatus:
     """Reopen a failed or cancelled job; its finished shards are kept."""
     from panelforge.storage import jobs
 
+    if (state := status(job_id, settings)).other_release and not state.workers:
+        raise InputError(_why_not_here(state))
     jobs.resume(*_locate(job_id, settings))
     return status(job_id, settings)
+
+
+def rerun(job_id: str, settings: Settings) -> str:
+    """Record a job for this release from another's stored spec and study, and return its id.
+
+    If the other is open it is cancelled. Nothing of it is deleted.
+    """
+    from panelforge.storage import jobs
+    from panelforge.storage.studies import StudyCopy, cache_folder
+    from panelforge.tasks.spec import JobSpec
+
+    store, job_id = _locate(job_id, settings)
+    old, stored = status(job_id, settings), jobs.definition(store, job_id)
+    spec = JobSpec.parse(stored.spec)
+    study = StudyCopy(store, stored.study_digest, cache_folder(store, settings.cache)).study
+    new = submit(spec, study, settings, name=old.name, queue=old.queue, priority=old.priority)
+    if new != job_id:
+        jobs.cancel(store, job_id)
+    return new
 
 
 def delete(job_id: str, settings: Settings) -> str:
@@ -176,6 +206,10 @@ def _release_memory() -> None:
     import pyarrow as pa
 
     pa.system_memory_pool().release_unused()
+
+
+def _why_not_here(state: JobStatus) -> str:
+    return state.stalled or f"Job {state.id} is being computed by another release of panelforge."
 
 
 def _opening(state: JobStatus) -> str:
@@ -213,6 +247,7 @@ def _drive(
         if progress:
             display = stack.enter_context(ProgressDisplay(on_cluster=bool(settings.broker)))
         if settings.broker:
+            stack.enter_context(without_celery_variables())
             from panelforge.scheduler.loop import Scheduler
 
             scheduler = stack.enter_context(Scheduler(store, settings))
@@ -236,6 +271,8 @@ def _collect(store: Store, state: JobStatus) -> JobResults:
         from panelforge.storage.results import read_results
 
         return read_results(store, state.id)
+    if state.other_release:
+        raise InputError(_why_not_here(state))
     if state.bad_input:
         raise InputError(state.error)
     if not state.ended:

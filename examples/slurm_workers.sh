@@ -6,8 +6,11 @@
 #
 # sbatch passes both variables on. A scheduler must be running somewhere: `panelforge scheduler`,
 # or the `panelforge wait` that collects the job.
+#
+# Each task holds a connection to the store for each CPU, and one more: 75 here, of PostgreSQL's
+# default 100. For a larger array, put PgBouncer in front of it (docs/cluster.md).
 #SBATCH --job-name=panelforge
-#SBATCH --array=1-50
+#SBATCH --array=1-15
 #SBATCH --cpus-per-task=4
 #SBATCH --mem-per-cpu=1G
 #SBATCH --time=12:00:00

@@ -5,12 +5,19 @@ therefore lives in `inlined`, whose checksum is part of every cached kernel's na
 combination of argument types compiles again: pass int64 and float64 arrays in C order.
 """
 
+import logging
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from llvmlite.binding import get_host_cpu_name
+from numba import config, njit
+from numba.core.caching import FunctionCache
+from numba.core.codegen import get_host_cpu_features
+from numba.core.sigutils import normalize_signature
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,12 +32,51 @@ _INTERNAL = {
 _SHARED = [Path(__file__), *sorted(Path(__file__).with_name("inlined").glob("*.py"))]
 _CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _SHARED))
 
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+TARGET = f"{config.CPU_NAME or get_host_cpu_name()} {zlib.crc32(_FEATURES.encode()):08x}"
+"""The CPU that kernels are compiled for, and a checksum of its features. It can change a sum's
+last digits."""
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """A cache that is full, unreadable or damaged costs time, and nothing else."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            found = super().load_overload(signature, context)
+        except Exception:
+            with suppress(OSError):
+                self.flush()
+            return None
+        # Processes that save at the same moment can give two signatures the same file.
+        wanted = tuple(normalize_signature(signature)[0])
+        return found if found and tuple(found.signature.args) == wanted else None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except OSError:
+            _warn_of_no_cache()
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    logging.getLogger("panelforge").warning(
+        "Compiled kernels cannot be saved, so every run compiles them again. "
+        "Set NUMBA_CACHE_DIR to a writable folder with some room."
+    )
+
 
 def kernel(function: Function) -> Function:
     """Compile and cache. The GIL is released, or a long call would stop the lease's heartbeat."""
-    function.__qualname__ += f"_{_CHECKSUM:08x}"
-    compiler = njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(Function, compiler(function))
+    # Each kind of CPU has files of its own, since hosts may share a home folder.
+    function.__qualname__ += f"_{zlib.crc32(TARGET.encode(), _CHECKSUM):08x}"
+    compiled = njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    try:
+        compiled._cache = _Cache(function)
+    except RuntimeError:  # no folder is writable
+        _warn_of_no_cache()
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:

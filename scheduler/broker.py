@@ -14,6 +14,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from panelforge.core.errors import InputError, PanelforgeError
+from panelforge.scheduler.redis_url import RedisUrl
 from panelforge.scheduler.settings import Settings
 from panelforge.storage.queueing import Ticket
 
@@ -56,18 +57,19 @@ class BrokerError(PanelforgeError):
 
 
 def celery_app(settings: Settings, **changes: object) -> Any:
-    app = Celery("panelforge", broker=require_broker(settings), set_as_current=False)
-    app.conf.update(CELERY_SETTINGS, **changes)
+    broker = require_broker(settings)
+    app = Celery("panelforge", broker=broker.url, set_as_current=False)
+    app.conf.update(CELERY_SETTINGS, broker_use_ssl=broker.tls, **changes)
     return app
 
 
-def require_broker(settings: Settings) -> str:
+def require_broker(settings: Settings) -> RedisUrl:
     if settings.broker is None:
         raise InputError(
             "This command needs a broker: set PANELFORGE_BROKER or --broker to a Redis URL. "
             "On one workstation, `panelforge up` starts everything."
         )
-    return settings.broker
+    return RedisUrl.parse(settings.broker)
 
 
 def queue_name(store_id: str, queue: str, numerics: int) -> str:
@@ -77,12 +79,13 @@ def queue_name(store_id: str, queue: str, numerics: int) -> str:
 
 class Broker:
     def __init__(self, settings: Settings, store_id: str) -> None:
-        self._settings, self._url = settings, require_broker(settings)
+        self._settings, address = settings, require_broker(settings)
         self._bell = f"panelforge.{store_id}.bell"
         self._app = celery_app(settings)
         self._connection: Any = None
         self._redis = redis.Redis.from_url(
-            self._url,
+            address.url,
+            **address.tls,
             socket_timeout=_TIMEOUT,
             socket_connect_timeout=_TIMEOUT,
             retry=Retry(NoBackoff(), 0),
@@ -105,10 +108,14 @@ class Broker:
             time.sleep(0.1)
         return self.ping()
 
-    def publish(self, queue: str, tickets: Sequence[Ticket], *, urgent: bool = False) -> None:
+    def publish(
+        self, queue: str, tickets: Sequence[Ticket], *, name: str = "", urgent: bool = False
+    ) -> None:
+        """`name` is the job's, for Flower to show."""
+        title = f"{name}: " if name else ""
         with self._guard():
             if self._connection is None:
-                self._connection = self._app.connection_for_write(self._url)
+                self._connection = self._app.connection_for_write()
                 self._connection.ensure_connection(max_retries=0)
             for ticket in tickets:
                 self._app.send_task(
@@ -117,7 +124,7 @@ class Broker:
                     # A new id each time, or Flower would show two attempts as one.
                     task_id=f"{ticket.id}-{secrets.token_hex(4)}",
                     shadow=ticket.step,
-                    argsrepr=f"job {ticket.job_id}, shard {ticket.key}",
+                    argsrepr=f"{title}job {ticket.job_id}, shard {ticket.key}",
                     queue=queue,
                     priority=_URGENT if urgent else _ORDINARY,
                     # For a shard so stuck that the worker's own deadline cannot act.
@@ -153,6 +160,11 @@ class Broker:
             raise InputError("The broker refused the password in its URL, or wants one.") from None
         except (redis.RedisError, KombuError, OSError) as error:
             self._disconnect()
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise InputError(
+                    f"The broker's certificate is not trusted, so no password was sent: {error} "
+                    "Name its authority in the URL, with ?ssl_ca_certs=FILE."
+                ) from None
             raise BrokerError(f"Cannot reach the broker: {error}") from None
 
     def _disconnect(self) -> None:

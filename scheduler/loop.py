@@ -65,6 +65,7 @@ class Scheduler:
         upkeep = time.monotonic() >= self._next_upkeep
         if upkeep:
             self._next_upkeep = time.monotonic() + _UPKEEP_SECONDS
+            self._store.check_not_replaced()
             self._leases.expire()
             self._count_slots()
         if self._in_outage:
@@ -77,10 +78,11 @@ class Scheduler:
         for queue, pool in pools.items():
             if upkeep:
                 self._replace_lost_messages(queue, pool)
+            names = {job.id: job.name for job in pool}
             for grant in share_out(pool, self._slots.get(queue, 0)):
                 # The rows are committed first: a message never precedes its shard's state.
                 tickets = queueing.mark_queued(self._store, grant.job_id, grant.shards, self._grace)
-                self.broker.publish(queue, tickets, urgent=grant.urgent)
+                self.broker.publish(queue, tickets, name=names[grant.job_id], urgent=grant.urgent)
 
     def _count_slots(self) -> None:
         with self._store.read() as connection:

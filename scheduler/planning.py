@@ -1,18 +1,24 @@
 """Turn a job into rows of the ledger."""
 
+import re
 import secrets
 from itertools import islice
+from pathlib import Path
 
 from panelforge.core.errors import InputError
 from panelforge.core.shards import Shard
 from panelforge.core.version import NUMERICS_VERSION
+from panelforge.formats.study import Study
 from panelforge.scheduler.settings import DEFAULT_QUEUE, check_queue
 from panelforge.storage import jobs
 from panelforge.storage.database import Store
 from panelforge.tasks.job import Job
 
 MOST_SHARDS = 1_000_000
+LONGEST_NAME = 200
 _ID_LENGTH = 12
+_ENDINGS = re.compile(r"(?<=.)\.[a-z]\w{0,6}(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def plan(job: Job) -> list[Shard]:
@@ -30,18 +36,27 @@ def enter(
     job: Job,
     *,
     name: str | None = None,
+    matrix: Path | None = None,
     fresh: bool = False,
     queue: str | None = None,
     priority: int | None = None,
 ) -> str:
-    """Record the job and return its id. One that the store already holds is reopened instead."""
+    """Record the job and return its id. One that the store already holds is reopened instead.
+
+    Without a `name`, a new job is called after its `matrix`, or else after all its study's files.
+    """
+    name = _one_line(name or "") or None
+    if name and len(name) > LONGEST_NAME:
+        raise InputError(
+            f"A job's name may have up to {LONGEST_NAME} characters, not {len(name):,}."
+        )
     if queue is not None:
         check_queue(queue)
     if priority is not None and not -100 <= priority <= 100:
         raise InputError(f"A priority is from -100 to 100, not {priority}.")
     known = jobs.latest(store, job.identity)
     if known and not fresh:
-        jobs.direct(store, known, queue, priority)
+        jobs.amend(store, known, name=name, queue=queue, priority=priority)
         jobs.resume(store, known)
         return known
     new = jobs.NewJob(
@@ -53,6 +68,16 @@ def enter(
         numerics=NUMERICS_VERSION,
         queue=queue or DEFAULT_QUEUE,
         priority=priority or 0,
+        job_name=name or _default_name(matrix, job.study),
     )
     jobs.record(store, new, job.study, plan(job))
     return new.id
+
+
+def _default_name(matrix: Path | None, study: Study) -> str:
+    text = _ENDINGS.sub("", matrix.absolute().name) if matrix else ", ".join(study.sources)
+    return _one_line(text)[:LONGEST_NAME]
+
+
+def _one_line(text: str) -> str:
+    return _CONTROL.sub("?", " ".join(text.split()))

@@ -1,12 +1,15 @@
 """Where the store and the broker are, and how work is held. Imports nothing heavy."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from panelforge.core.errors import InputError
+from panelforge.scheduler.capacity import default_workers
+from panelforge.scheduler.redis_url import RedisUrl
 
 DEFAULT_STORE = Path(".panelforge", "store.sqlite")
 DEFAULT_QUEUE = "default"
@@ -35,7 +38,7 @@ class Settings:
     cache: Path | None = None
     """Where this host keeps its copies of studies."""
     workers: int | None = None
-    """Cores to use on this host; all of them by default."""
+    """Cores to use on this host; by default, as many as it has room for."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.lease_seconds <= 86_400:
@@ -44,11 +47,8 @@ class Settings:
             raise InputError("PANELFORGE_DEADLINE_SECONDS must be from 1 to 10,000,000.")
         if self.workers is not None and not 1 <= self.workers <= MOST_WORKERS:
             raise InputError(f"Use 1 to {MOST_WORKERS:,} workers, not {self.workers}.")
-        if self.broker is not None and not _is_redis_url(self.broker):
-            raise InputError(
-                "The broker must be a Redis URL, such as redis://:PASSWORD@HOST:6379/0, "
-                "with any special character in the password percent-encoded."
-            )
+        if self.broker is not None:
+            RedisUrl.parse(self.broker)
 
     @classmethod
     def load(cls, **given: Any) -> "Settings":
@@ -68,13 +68,9 @@ class Settings:
         """The environment that gives a child these settings; a command line is public."""
         return {name: str(getattr(self, key) or "") for key, (name, _) in _VARIABLES.items()}
 
-    @property
-    def cores(self) -> int:
-        if self.workers:
-            return self.workers
-        # Slurm and containers grant fewer cores than the host has.
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    def slots(self, study_bytes: int = 0) -> int:
+        """How many shards this host should compute at once."""
+        return self.workers or default_workers(study_bytes)
 
     def deadline(self, estimate: float) -> float:
         """Wide enough for compiling, a slow host and a cost model that is far off."""
@@ -87,11 +83,12 @@ def check_queue(name: str) -> str:
     return name
 
 
-def _is_redis_url(url: str) -> bool:
+@contextmanager
+def without_celery_variables() -> Iterator[None]:
+    """Celery obeys variables that are meant for the user's other projects, even over our broker."""
+    names = [name for name in os.environ if name.startswith(("CELERY_", "DJANGO_SETTINGS"))]
+    hidden = {name: os.environ.pop(name) for name in names}
     try:
-        parts = urlsplit(url)
-        reachable = bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-    database = parts.path.strip("/") or "0"
-    return parts.scheme in ("redis", "rediss") and reachable and database.isdigit()
+        yield
+    finally:
+        os.environ.update(hidden)

@@ -2,41 +2,38 @@
 
 A `Store` may be shared by threads but not by processes. A transaction either happens whole or
 not at all, and a driver's error leaves here as one of ours, with no password in it.
+No statement uses RETURNING, which the SQLite of RHEL 9 lacks.
 """
 
-import json
 import logging
-import sqlite3
 import time
 import weakref
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Double, Engine, Table, create_engine, event, make_url
+from sqlalchemy import Connection, Double, Table
 from sqlalchemy import inspect as inspect_database
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from panelforge.core.errors import InputError, PanelforgeError
-from panelforge.storage import schema
+from panelforge.storage import engines, schema
 
 log = logging.getLogger("panelforge")
 Result = TypeVar("Result")
 
 # Connection faults, deadlocks, shutdowns, too many clients, a session cut for stalling.
 _PASSING_STATES = ("08", "40", "57", "53300", "25P03")
-_REFUSALS = ("password", "does not exist", "pg_hba.conf")
-_POSTGRES_CONNECTION = {
-    "connect_timeout": "10",
-    "keepalives_idle": "15",
-    "keepalives_interval": "5",
-    "tcp_user_timeout": "30000",
-    "application_name": "panelforge",
-}
+_REFUSALS = (
+    *("password", "authentication failed", "certificate", "pg_hba.conf"),
+    *("does not exist", "no such database", "invalid connection option", "invalid sslmode"),
+)
+_POSTGRES_PLACE = """SELECT system_identifier, oid, current_setting('port')
+FROM pg_control_system(), pg_database WHERE datname = current_database()"""
 
 
 class StoreError(PanelforgeError):
@@ -72,7 +69,7 @@ def _compile_now(element: Now, compiler: Any, **options: Any) -> str:
 class Store:
     def __init__(self, location: str, *, create: bool = True) -> None:
         """Open a store and bring its schema up to date."""
-        url = _parse(location)
+        url = engines.parse_location(location)
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         self.name = str(self.file or f"postgresql://{url.host or ''}/{url.database or ''}")
         if self.file and not self.file.exists():
@@ -82,16 +79,33 @@ class Store:
                     "submitted, or name the store with --store or PANELFORGE_STORE."
                 )
             self.file.parent.mkdir(parents=True, exist_ok=True)
-        self.engine = _sqlite_engine(url) if self.file else _postgres_engine(url)
+        self.engine = engines.sqlite_engine(url) if self.file else engines.postgres_engine(url)
         weakref.finalize(self, self.engine.dispose)
         if self._revision() != schema.REVISION:
             from panelforge.storage.migrations import upgrade
 
             with self.write() as connection:
                 upgrade(connection)
+        self.id = self._identify()
+        """Names the store's queues and caches, so that several stores can share one Redis."""
+
+    def check_not_replaced(self) -> None:
+        """For a service, which would go on using queues that nobody else does."""
+        if (self.file and not self.file.exists()) or self._identify() != self.id:
+            raise PanelforgeError(
+                f"The store ({self.name}) has been removed, or replaced by another. "
+                "Start this service again."
+            )
+
+    def _identify(self) -> str:
+        """A copy has the same rows as its original, so where they are kept counts too."""
         with self.read() as connection:
-            # Names the store's queues, so that several stores can share one Redis.
-            self.id: str = connection.execute(schema.identity.select()).scalar_one()
+            mark = connection.execute(schema.identity.select()).scalar_one()
+            if self.file:
+                place = [self.file.stat().st_ino]
+            else:
+                place = list(connection.exec_driver_sql(_POSTGRES_PLACE).one())
+        return f"{mark}-{zlib.crc32(str(place).encode()):08x}"
 
     def read(self) -> AbstractContextManager[Connection]:
         """Keep it short: on SQLite a reader holds up writers."""
@@ -107,6 +121,8 @@ class Store:
             with self.engine.begin() as connection:
                 if self.file:
                     connection.exec_driver_sql(sqlite_begin)
+                else:
+                    engines.begin_postgres(connection)
                 yield connection
         except (DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
             raise self._explain(getattr(error, "orig", error)) from None
@@ -123,7 +139,7 @@ class Store:
         kinds = (driver.OperationalError, driver.InterfaceError)
         # A lost connection has no code. Nor has a refused login, which waiting would not mend.
         uncoded = not code and not self.file and isinstance(error, kinds)
-        refused = code == "SQLITE_NOTADB" or (uncoded and any(s in reason for s in _REFUSALS))
+        refused = code == "SQLITE_NOTADB" or (not code and any(s in reason for s in _REFUSALS))
         if (uncoded and not refused) or code.startswith(("SQLITE_BUSY", *_PASSING_STATES)):
             return StoreUnavailableError(f"Cannot reach the store ({self.name}): {reason}")
         kind = WrongStoreError if refused else StoreError
@@ -138,12 +154,12 @@ class Store:
 
 
 def insert_new(connection: Connection, table: Table) -> Any:
-    """An INSERT that skips a row whose key is already there."""
+    """An INSERT that skips a row whose key is already there, as its `rowcount` tells."""
     if connection.dialect.name == "sqlite":
         return table.insert().prefix_with("OR IGNORE")
     from sqlalchemy.dialects.postgresql import insert
 
-    return insert(table).on_conflict_do_nothing()
+    return insert(table).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
 
 
 def patiently(action: Callable[[], Result], check: Callable[[], object] = lambda: None) -> Result:
@@ -158,59 +174,3 @@ def patiently(action: Callable[[], Result], check: Callable[[], object] = lambda
         check()
         time.sleep(pause)
         pause = min(2 * pause, 2.0)
-
-
-def _parse(location: str) -> URL:
-    advice = (
-        "The store must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE, "
-        "with any special character in the password percent-encoded."
-    )
-    try:
-        is_url = ":" in location or "=" in location
-        is_path = location.startswith(("/", "./")) or not is_url
-        url = URL.create("sqlite", database=location) if is_path else make_url(location)
-    except (ArgumentError, ValueError):
-        raise InputError(advice) from None
-    backend = url.get_backend_name()
-    if backend == "sqlite" and url.database not in (None, "", ":memory:"):
-        return URL.create("sqlite", database=str(Path(url.database or "").expanduser().absolute()))
-    if backend in ("postgresql", "postgres") and "@" not in f"{url.host}{url.database}":
-        return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_CONNECTION, **url.query})
-    raise InputError(advice)
-
-
-def _engine(url: URL, **options: Any) -> Engine:
-    serialize = partial(json.dumps, allow_nan=False)
-    return create_engine(url, json_serializer=serialize, hide_parameters=True, **options)
-
-
-def _sqlite_engine(url: URL) -> Engine:
-    # The rollback journal is kept: WAL can lose commits before SQLite 3.51.3, and needs shared
-    # memory, which the network home folders of clusters do not give.
-    engine = _engine(url, connect_args={"timeout": 20, "isolation_level": None})
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, record: object) -> None:
-        connection.execute("PRAGMA foreign_keys = ON")
-        connection.execute("PRAGMA secure_delete = FAST")
-        if connection.execute("PRAGMA page_count").fetchall() == [(0,)]:
-            connection.execute("PRAGMA page_size = 16384")
-            connection.execute("PRAGMA auto_vacuum = FULL")  # deleting a job frees its space
-
-    return engine
-
-
-def _postgres_engine(url: URL) -> Engine:
-    # Connections are what limits a cluster's size, so a process keeps only one open.
-    engine = _engine(url, pool_size=1, max_overflow=8)
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, record: object) -> None:
-        # A process that is frozen or cut off inside a transaction must not keep its locks.
-        connection.execute(
-            "SET idle_in_transaction_session_timeout = '30s'; SET tcp_keepalives_idle = 30; "
-            "SET tcp_keepalives_interval = 5; SET extra_float_digits = 3"
-        )
-        connection.commit()
-
-    return engine

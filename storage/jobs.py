@@ -17,6 +17,7 @@ from panelforge.core.errors import InputError, listing
 from panelforge.core.shards import Document, Shard
 from panelforge.storage.database import Now, Store, insert_new
 from panelforge.storage.schema import failures, jobs, partials, shards
+from panelforge.storage.text import valid_document
 
 if TYPE_CHECKING:
     from panelforge.formats.study import Study
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
 # A shard's id is its job's serial number times this, plus its place in the plan.
 SHARD_IDS_PER_JOB = 100_000_000
 _SHARDS_AT_ONCE = 20_000
+
+
+class DeletedError(InputError):
+    def __init__(self, job_id: str) -> None:
+        super().__init__(f"Job {job_id} has been deleted.")
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class NewJob:
     numerics: int
     queue: str
     priority: int
+    job_name: str = ""
 
 
 def record(store: Store, job: NewJob, study: Study, plan: Sequence[Shard]) -> None:
@@ -52,10 +59,9 @@ def record(store: Store, job: NewJob, study: Study, plan: Sequence[Shard]) -> No
             feeds.setdefault(key, []).append(number)
     with store.write() as connection:
         put_study(connection, study)
-        serial = connection.scalar(
-            insert_new(connection, jobs)
-            .values(
-                **vars(job),
+        added = connection.execute(
+            insert_new(connection, jobs).values(
+                **vars(job) | {"study": valid_document(job.study)},
                 state="running" if plan else "done",
                 study_digest=study.digest,
                 shards=len(plan),
@@ -66,9 +72,10 @@ def record(store: Store, job: NewJob, study: Study, plan: Sequence[Shard]) -> No
                 submitted_at=Now(),
                 bad_input=False,
             )
-            .returning(jobs.c.serial)
         )
-        if serial is not None:
+        if added.rowcount:
+            query = select(jobs.c.serial).where(jobs.c.id == job.id)
+            serial = connection.execute(query).scalar_one()
             for start in range(0, len(plan), _SHARDS_AT_ONCE):
                 some = plan[start : start + _SHARDS_AT_ONCE]
                 _insert_shards(connection, job.id, serial, some, numbers, feeds)
@@ -127,11 +134,13 @@ def find(store: Store, start: str) -> str:
 
 
 def definition(store: Store, job_id: str) -> Any:
-    """What a worker builds the job from: `spec`, `study_digest`, `numerics`, `estimate_left`."""
+    """What a job is built from: `spec`, `study_digest`, `study`, `numerics`, `estimate_left`."""
     left = (jobs.c.estimate - jobs.c.estimate_done).label("estimate_left")
-    query = select(*jobs.c["spec", "study_digest", "numerics"], left).where(jobs.c.id == job_id)
+    query = select(*jobs.c["spec", "study_digest", "study", "numerics"], left)
     with store.read() as connection:
-        return connection.execute(query).one()
+        if (job := connection.execute(query.where(jobs.c.id == job_id)).first()) is None:
+            raise DeletedError(job_id)
+        return job
 
 
 def cancel(store: Store, job_id: str) -> None:
@@ -162,10 +171,12 @@ def resume(store: Store, job_id: str) -> None:
             )
 
 
-def direct(store: Store, job_id: str, queue: str | None, priority: int | None) -> None:
-    """Move a job to another queue or priority; None leaves either as it is."""
-    given = {"queue": queue, "priority": priority}
-    if changes := {name: value for name, value in given.items() if value is not None}:
+def amend(
+    store: Store, job_id: str, *, name: str | None, queue: str | None, priority: int | None
+) -> None:
+    """Change what is no part of a job's identity; None leaves it as it is."""
+    given = {"job_name": name, "queue": queue, "priority": priority}
+    if changes := {column: value for column, value in given.items() if value is not None}:
         with store.write() as connection:
             connection.execute(jobs.update().where(jobs.c.id == job_id).values(changes))
 

@@ -9,7 +9,7 @@ token is its fence: once the shard is taken from its holder, nothing that the ho
 """
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Double, Update, bindparam, case, exists, select
@@ -18,6 +18,7 @@ from panelforge.core.shards import Document, Output
 from panelforge.core.version import NUMERICS_VERSION
 from panelforge.storage.database import Now, Store
 from panelforge.storage.schema import failures, jobs, shards
+from panelforge.storage.text import valid_text
 
 MOST_ATTEMPTS = 5
 
@@ -50,6 +51,7 @@ def _is_open(job_id: Any) -> ColumnElement[bool]:
 _EXPIRY = Now() + bindparam("lease", type_=Double)
 _TAKE = (
     shards.update()
+    .where(shards.c.id == bindparam("shard"))
     .values(
         state="running",
         attempts=shards.c.attempts + 1,
@@ -58,25 +60,22 @@ _TAKE = (
         expires_at=_EXPIRY,
         progress=None,
     )
-    .returning(*CLAIM_COLUMNS)
 )
-_candidate = shards.alias("candidate")
-_TAKE_NEXT = _TAKE.where(
-    shards.c.id
-    == select(_candidate.c.id)
-    .where(_candidate.c.state == "ready", _candidate.c.job_id == bindparam("job"))
+_NEXT = (
+    select(*CLAIM_COLUMNS)
+    .where(shards.c.state == "ready", shards.c.job_id == bindparam("job"))
     .where(_is_open(bindparam("job")))
-    .order_by(_candidate.c.number)
+    .order_by(shards.c.number)
     .limit(1)
-    .with_for_update(skip_locked=True, of=_candidate)
-    .scalar_subquery()
+    .with_for_update(skip_locked=True, of=shards)
 )
 # Written with `||` so that the state's index, which a stale plan might prefer, cannot be used.
 _STATE = shards.c.state.concat("")
-_TAKE_THIS = _TAKE.where(
-    shards.c.id == bindparam("shard"),
-    (_STATE == "ready") | (_STATE == "queued"),
-    _is_open(shards.c.job_id),
+_THIS = (
+    select(*CLAIM_COLUMNS)
+    .where(shards.c.id == bindparam("shard"), (_STATE == "ready") | (_STATE == "queued"))
+    .where(_is_open(shards.c.job_id))
+    .with_for_update(of=shards)
 )
 _HELD = shards.update().where(
     shards.c.id == bindparam("shard"), shards.c.token == bindparam("fence")
@@ -107,12 +106,12 @@ _FEED = (
 
 def claim_next(store: Store, job_id: str, worker: str, lease: float) -> Claim | None:
     """The job's first ready shard. In plan order, merges run as soon as they can."""
-    return _claim(store, _TAKE_NEXT, job=job_id, holder=worker, lease=lease)
+    return _claim(store, _NEXT, worker, lease, job=job_id)
 
 
 def claim_shard(store: Store, shard_id: int, worker: str, lease: float) -> Claim | None:
     """The shard that a message names, unless the message is stale or a duplicate."""
-    return _claim(store, _TAKE_THIS, shard=shard_id, holder=worker, lease=lease)
+    return _claim(store, _THIS, worker, lease, shard=shard_id)
 
 
 def renew(store: Store, claim: Claim, lease: float, progress: str | None = None) -> bool:
@@ -163,16 +162,12 @@ def end_attempt(
     final: bool = False,
     bad_input: bool = False,
 ) -> None:
-    cause = cause[:4000].replace("\0", "")
+    cause = valid_text(cause[:4000]).replace("\0", "")
     spent = shards.c.attempts >= (0 if final else MOST_ATTEMPTS)
-    shard = connection.execute(
-        _LET_GO.values(state=case((spent, "failed"), else_="ready")).returning(
-            shards.c.state, shards.c.attempts
-        ),
-        {"shard": claim.id, "fence": claim.token},
-    ).first()
-    if shard is None:
+    if not _fenced(connection, _LET_GO.values(state=case((spent, "failed"), else_="ready")), claim):
         return
+    query = select(*shards.c["state", "attempts"]).where(shards.c.id == claim.id)
+    shard = connection.execute(query).one()
     connection.execute(
         failures.insert().values(
             job_id=claim.job_id, shard=claim.key, worker=claim.worker, cause=cause, failed_at=Now()
@@ -187,10 +182,14 @@ def end_attempt(
         )
 
 
-def _claim(store: Store, statement: Any, **values: object) -> Claim | None:
+def _claim(store: Store, query: Any, worker: str, lease: float, **values: object) -> Claim | None:
     with store.write() as connection:
-        row = connection.execute(statement, values | {"new_token": secrets.token_hex(8)}).first()
-    return None if row is None else Claim(*row)
+        if (row := connection.execute(query, values).first()) is None:
+            return None
+        claim = replace(Claim(*row), token=secrets.token_hex(8), worker=worker)
+        taking = {"shard": claim.id, "new_token": claim.token, "holder": worker, "lease": lease}
+        connection.execute(_TAKE, taking)
+    return claim
 
 
 def _fenced(connection: Connection, statement: Update, claim: Claim, **values: object) -> bool:

@@ -14,7 +14,7 @@ from panelforge.storage.schema import shards, workers
 
 _RUNNING = select(*CLAIM_COLUMNS).where(shards.c.state == "running")
 _EXPIRED = _RUNNING.where(shards.c.expires_at < Now()).with_for_update(skip_locked=True)
-_LIVE = select(*workers.c["name", "queues", "slots", "numerics"]).where(
+_LIVE = select(*workers.c["name", "queues", "slots", "numerics", "fault"]).where(
     workers.c.expires_at > Now()
 )
 
@@ -27,6 +27,8 @@ class Worker:
     queues: Sequence[str]
     slots: int
     numerics: int
+    fault: str | None = None
+    """Why it could not compute. It has then stopped, and has no slots."""
 
 
 def claims(store: Store, job_id: str | None = None) -> list[Claim]:

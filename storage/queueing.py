@@ -21,6 +21,7 @@ class OpenJob:
     running: int
     ready: int
     """Counted no further than the limit that `open_jobs` was given."""
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ _COUNTS = [
     for state in ("queued", "running", "ready")
 ]
 _OPEN = (
-    select(*jobs.c["id", "queue", "numerics", "priority", "seconds_spent"], *_COUNTS)
+    select(
+        *jobs.c["id", "queue", "numerics", "priority", "seconds_spent"], *_COUNTS, jobs.c.job_name
+    )
     .where(jobs.c.state == "running")
     .order_by(jobs.c.serial)
 )
@@ -68,7 +71,8 @@ _QUEUE = (
 
 def open_jobs(connection: Connection, most: int) -> list[OpenJob]:
     """Oldest first, with each count of shards stopped at `most`."""
-    return [OpenJob(*row) for row in connection.execute(_OPEN, {"most": most})]
+    rows: Sequence[Any] = connection.execute(_OPEN, {"most": most}).all()
+    return [OpenJob(*row) for row in rows]
 
 
 def mark_queued(store: Store, job_id: str, most: int, grace: float) -> list[Ticket]:

@@ -22,7 +22,9 @@ from panelforge.core.shards import Document, Output
 from panelforge.storage import columns
 from panelforge.storage.bulk import insert_rows, select_rows
 from panelforge.storage.database import Store, insert_new, patiently
+from panelforge.storage.jobs import DeletedError
 from panelforge.storage.schema import RESULT_TABLES, documents, environments, jobs, result_parts
+from panelforge.storage.text import valid_document
 
 # A row's id is its part's id times this, plus its position. A part is then a range of the
 # primary key, and inserting a row updates no other index.
@@ -37,11 +39,11 @@ def write_results(connection: Connection, job_id: str, shard_number: int, output
         for start in range(0, max(len(table.frame), 1), _PART_ROWS):
             frame = table.frame.iloc[start : start + _PART_ROWS]
             layout, cells = _lay_out(frame, target)
-            part_id = connection.execute(
-                result_parts.insert().returning(result_parts.c.id),
+            added: Any = connection.execute(
+                result_parts.insert(),
                 place | {"shard_number": shard_number, "kind": table.kind, "layout": layout},
-            ).scalar_one()
-            ids = np.arange(len(frame)) + part_id * _PART_ROWS
+            )
+            ids = np.arange(len(frame)) + added.inserted_primary_key.id * _PART_ROWS
             insert_rows(connection, target, pa.table({"id": ids, **cells}), place | layout["same"])
     for name, content in output.documents.items():
         connection.execute(documents.insert(), {"job_id": job_id, "name": name, "content": content})
@@ -56,8 +58,9 @@ def record_environment(store: Store, job_id: str, content: Document) -> None:
 
 def read_results(store: Store, job_id: str) -> JobResults:
     with store.read() as connection:
-        query = select(*jobs.c["spec", "study", "numerics"]).where(jobs.c.id == job_id)
-        job = connection.execute(query).one()
+        query = select(*jobs.c["serial", "job_name", "spec", "study", "numerics"])
+        if (job := connection.execute(query.where(jobs.c.id == job_id)).first()) is None:
+            raise DeletedError(job_id)
         named = connection.execute(
             select(documents.c.name, documents.c.content).where(documents.c.job_id == job_id)
         ).all()
@@ -72,15 +75,20 @@ def read_results(store: Store, job_id: str) -> JobResults:
             .group_by(result_parts.c.result)
             .order_by(func.min(result_parts.c.shard_number), func.min(result_parts.c.id))
         ).all()
+        _check_kept(connection, job_id, job.serial)
     return JobResults(
         job=job_id,
+        name=job.job_name,
         numerics=job.numerics,
-        spec=job.spec,
-        study=job.study,
+        spec=valid_document(job.spec),
+        study=valid_document(job.study),
         environment=first | ({"others": others} if others else {}),
-        documents={row.name: row.content for row in sorted(named, key=lambda row: row.name)},
+        documents={
+            name: valid_document(content) if name.endswith("/summary") else content
+            for name, content in sorted(named, key=lambda row: row.name)
+        },
         table_names=table_names,
-        read_parts=partial(_read_parts, store, job_id),
+        read_parts=partial(_read_parts, store, job_id, job.serial),
     )
 
 
@@ -114,20 +122,21 @@ def _lay_out(frame: pd.DataFrame, table: Table) -> tuple[Document, dict[str, pa.
     return {"rows": len(frame), "columns": described, "same": same}, typed
 
 
-def _read_parts(store: Store, job_id: str, name: str) -> Iterator[pd.DataFrame]:
+def _read_parts(store: Store, job_id: str, serial: int, name: str) -> Iterator[pd.DataFrame]:
     with store.read() as connection:
         parts = connection.execute(
             select(*result_parts.c["id", "kind", "layout"])
             .where(result_parts.c.job_id == job_id, result_parts.c.result == name)
             .order_by(result_parts.c.shard_number, result_parts.c.id)
         ).all()
+        _check_kept(connection, job_id, serial)
     if not parts:
         raise KeyError(f"Job {job_id} has no table {name!r}")
     for part in [part for part in parts if part.layout["rows"]] or parts[:1]:
-        yield patiently(partial(_read_part, store, part))
+        yield patiently(partial(_read_part, store, job_id, serial, part))
 
 
-def _read_part(store: Store, part: Any) -> pd.DataFrame:
+def _read_part(store: Store, job_id: str, serial: int, part: Any) -> pd.DataFrame:
     table, length = RESULT_TABLES[part.kind], part.layout["rows"]
     typed, extra, empty = (
         pa.schema(
@@ -146,8 +155,9 @@ def _read_part(store: Store, part: Any) -> pd.DataFrame:
     query = select(*fetched).where(_in_part(table, part.id)).order_by(table.c.id)
     with store.read() as connection:
         rows = select_rows(connection, query, types)
-    if len(rows) != length:
-        raise PanelforgeError(f"Rows of this job have been deleted from the table {table.name}.")
+        if len(rows) != length:
+            _check_kept(connection, job_id, serial)
+            raise PanelforgeError(f"Rows of this job are missing from the table {table.name}.")
     found = {name: rows[name] for name in typed.names}
     found |= {field.name: pa.nulls(length, field.type) for field in empty}
     found |= {name: pa.repeat(value, length) for name, value in part.layout["same"].items()}
@@ -157,6 +167,12 @@ def _read_part(store: Store, part: Any) -> pd.DataFrame:
         if zeros := column["negative_zeros"]:
             found[column["name"]] = columns.with_negative_zeros(found[column["name"]], zeros)
     return columns.to_frame({item["name"]: found[item["name"]] for item in part.layout["columns"]})
+
+
+def _check_kept(connection: Connection, job_id: str, serial: int) -> None:
+    """Call after reading. By serial number, since a job that is submitted again keeps its id."""
+    if connection.scalar(select(jobs.c.id).where(jobs.c.serial == serial)) is None:
+        raise DeletedError(job_id)
 
 
 def _in_part(table: Table, part_id: int) -> ColumnElement[bool]:

@@ -20,7 +20,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "1"
+REVISION = "2"
 VERSION_TABLE = "panelforge_version"
 
 metadata = MetaData()
@@ -74,6 +74,8 @@ jobs = Table(
     Column("finished_at", Double),
     Column("error", Text),
     _required("bad_input", Boolean),
+    # Not `name`, which would make users' joins with `documents` ambiguous.
+    _required("job_name", Text, server_default=""),
     sqlite_autoincrement=True,
 )
 
@@ -127,6 +129,7 @@ workers = Table(
     _required("slots", Integer),
     _required("numerics", Integer),
     _required("expires_at", Double),
+    Column("fault", Text),
 )
 
 environments = Table(

@@ -26,7 +26,7 @@ def put_study(connection: Connection, study: Study) -> None:
         for start in range(0, len(cells), _CHUNK_BYTES)
     ]
     row = {"digest": study.digest, "header": header, "chunks": len(chunks)}
-    if connection.execute(insert_new(connection, studies).returning(studies.c.digest), row).all():
+    if connection.execute(insert_new(connection, studies), row).rowcount:
         for position, chunk in enumerate(chunks):
             row = {"digest": study.digest, "position": position, "data": bytes(chunk)}
             connection.execute(study_chunks.insert(), row)
@@ -39,8 +39,14 @@ def drop_unused_study(connection: Connection, digest: str) -> None:
 
 def cache_folder(store: Store, chosen: Path | None) -> Path:
     """A folder of the store's own, so that pruning it touches no other store's copies."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "panelforge"
-    return (chosen or (store.file.parent if store.file else home)) / f"studies-{store.id}"
+    return (chosen or (store.file.parent if store.file else _user_cache())) / f"studies-{store.id}"
+
+
+def _user_cache() -> Path:
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "panelforge")
+    except RuntimeError:  # a container's user may have no home
+        return Path(".panelforge").absolute()
 
 
 def prune_copies(store: Store, folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -17,6 +18,11 @@ from tests.servers import signal_tree, until
 from tests.studies import ROOT, planted
 
 PLUGIN = ROOT / "tests" / "plugin"
+BROKEN = PLUGIN / "broken"
+
+
+def flower_address(process):
+    return until(lambda: re.search(r"Flower is at (\S+)", process.log.read_text()), "Flower")[1]
 
 
 def tables(folder):

@@ -1,4 +1,4 @@
-"""Real servers and a real browser for the tests, found on PATH or fetched from conda-forge.
+"""Real servers and a real browser for the tests, found on PATH or fetched.
 
 Tests kill and freeze these servers, so they are always the tests' own: on loopback, with a
 password, in a scratch folder. Without one, a test fails under CI and is skipped elsewhere.
@@ -8,6 +8,7 @@ import asyncio
 import fcntl
 import os
 import pwd
+import re
 import secrets
 import shutil
 import signal
@@ -18,6 +19,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -45,14 +47,8 @@ def free_port():
             return port
 
 
-def fetch(package):
-    """The folder of a conda-forge package, installed once for all test runs."""
-    from rattler import VirtualPackage, install, solve
-
-    async def get():
-        records = await solve(["conda-forge"], [package], virtual_packages=VirtualPackage.detect())
-        await install(records, target_prefix=prefix, show_progress=False)
-
+def _install_once(package, install):
+    """The folder that `install` fills, once for all test runs."""
     # Not under the home folder: when root runs the tests, PostgreSQL runs as someone else.
     tools = Path(tempfile.gettempdir(), f"panelforge-test-tools-{os.getuid()}")
     tools.mkdir(mode=0o755, exist_ok=True)
@@ -62,12 +58,45 @@ def fetch(package):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / "complete").exists():
             try:
-                with ThreadPoolExecutor() as pool:  # a browser's event loop may hold this thread
-                    pool.submit(asyncio.run, get()).result()
+                install(prefix)
             except Exception as error:
                 unavailable(f"{package} is not installed and could not be fetched: {error}")
             (prefix / "complete").touch()
     return prefix
+
+
+def fetch(package):
+    """The folder of a conda-forge package."""
+    from rattler import VirtualPackage, install, solve
+
+    async def get(prefix):
+        records = await solve(["conda-forge"], [package], virtual_packages=VirtualPackage.detect())
+        await install(records, target_prefix=prefix, show_progress=False)
+
+    def get_on_a_thread(prefix):  # a browser's event loop may hold this one
+        with ThreadPoolExecutor() as pool:
+            pool.submit(asyncio.run, get(prefix)).result()
+
+    return _install_once(package, get_on_a_thread)
+
+
+def _unpack_pgbouncer(prefix):
+    """conda-forge has none. Unpacking the system's package needs no root and starts no service."""
+
+    def run(*command):
+        return subprocess.run(
+            command, cwd=prefix, capture_output=True, text=True, check=True
+        ).stdout
+
+    (prefix / "lists" / "partial").mkdir(parents=True, exist_ok=True)
+    own = ["-o", f"Dir::State::Lists={prefix / 'lists'}", "-o", f"Dir::Cache={prefix}"]
+    run("apt-get", *own, "update")
+    needs = run("apt-cache", *own, "depends", "pgbouncer")
+    libraries = re.findall(r"Depends: (lib(?:event|c-?ares)\S*)", needs)
+    run("apt-get", *own, "download", "pgbouncer", *libraries)
+    for archive in prefix.glob("*.deb"):
+        run("dpkg-deb", "--extract", archive, prefix)
+    shutil.rmtree(prefix / "lists")
 
 
 def redis_program():
@@ -87,10 +116,21 @@ def signal_tree(pid, number):
 class Server:
     process = None
 
-    def __init__(self, host="127.0.0.1"):
-        self.host, self.password = host, secrets.token_hex(12)
+    def __init__(self, host="127.0.0.1", *, certificates=None):
+        self.host, self.password, self.certificates = host, secrets.token_hex(12), certificates
         self.folder = Path(tempfile.mkdtemp(prefix="panelforge-server-"))
         self.user = {}
+        if certificates:
+            shutil.copy(certificates.server, self.folder / "server.pem")
+            (self.folder / "server.pem").chmod(0o600)
+
+    def _give_up_root(self):
+        """PostgreSQL and PgBouncer refuse to run as root."""
+        if os.getuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            self.user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            for path in (self.folder, *self.folder.iterdir()):
+                os.chown(path, nobody.pw_uid, nobody.pw_gid)
 
     def __enter__(self):
         for _ in range(5):  # another process may take the port first
@@ -122,10 +162,16 @@ class Server:
 class Redis(Server):
     @property
     def url(self):
-        return f"redis://:{self.password}@{self.host}:{self.port}/0"
+        address = f":{self.password}@{self.host}:{self.port}/0"
+        if self.certificates:
+            return f"rediss://{address}?ssl_ca_certs={self.certificates.authority}"
+        return f"redis://{address}"
 
     def command(self):
         options = ["--bind", self.host, "--port", str(self.port), "--save", ""]
+        if self.certificates:
+            options += ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            options += ["--tls-cert-file", "server.pem", "--tls-key-file", "server.pem"]
         return [redis_program(), *options, "--requirepass", self.password]
 
     def client(self):
@@ -141,15 +187,11 @@ class Redis(Server):
 
 
 class Postgres(Server):
-    def __init__(self, host="127.0.0.1", *, durable=False):
-        super().__init__(host)
+    def __init__(self, host="127.0.0.1", *, durable=False, certificates=None):
+        super().__init__(host, certificates=certificates)
         self.durable = durable
         (self.folder / "password").write_text(self.password)
-        if os.getuid() == 0:  # PostgreSQL refuses to run as root
-            nobody = pwd.getpwnam("nobody")
-            self.user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            for path in (self.folder, self.folder / "password"):
-                os.chown(path, nobody.pw_uid, nobody.pw_gid)
+        self._give_up_root()
         installed = shutil.which("initdb")
         if not (installed and self._initialise(Path(installed).resolve().parent)):
             assert self._initialise(fetch("postgresql") / "bin"), "initdb failed"
@@ -175,6 +217,9 @@ class Postgres(Server):
             "",
             *([] if self.durable else ["-F"]),
         ]
+        if self.certificates:
+            pem = self.folder / "server.pem"
+            options += ["--ssl=on", f"--ssl_cert_file={pem}", f"--ssl_key_file={pem}"]
         return [self.programs / "postgres", "-D", "data", *options]
 
     def stop(self):
@@ -191,13 +236,51 @@ class Postgres(Server):
         with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
             return True
 
-    def new_database(self):
+    def new_database(self, options=""):
         import psycopg
 
         name = f"test_{secrets.token_hex(6)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return self.url(name)
+
+
+class PgBouncer(Server):
+    """In transaction mode, with two connections to each database."""
+
+    def __init__(self, postgres):
+        super().__init__()
+        self.postgres = postgres
+        (self.folder / "users").write_text(f'"panelforge" "{postgres.password}"\n')
+        self._give_up_root()
+
+    def url_for(self, direct):
+        return direct.replace(f":{self.postgres.port}/", f":{self.port}/")
+
+    def command(self):
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={self.postgres.host} port={self.postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = {self.host}\nlisten_port = {self.port}\n"
+            "unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\n"
+        )
+        if installed := shutil.which("pgbouncer"):
+            return [installed, "pgbouncer.ini"]
+        prefix = _install_once("pgbouncer", _unpack_pgbouncer)
+        libraries = os.pathsep.join(map(str, prefix.glob("usr/lib/*-linux-*")))
+        return [
+            "env",
+            f"LD_LIBRARY_PATH={libraries}",
+            prefix / "usr/sbin/pgbouncer",
+            "pgbouncer.ini",
+        ]
+
+    def answers(self):
+        import psycopg
+
+        url = self.url_for(self.postgres.url("postgres"))
+        with suppress(psycopg.OperationalError), psycopg.connect(url):
+            return True
 
 
 @contextmanager
@@ -225,6 +308,22 @@ def browser():
 def postgres():
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """An `authority`, the `server` 127.0.0.1's key and certificate, and a `stranger` authority."""
+    import trustme
+
+    folder, authority = tmp_path_factory.mktemp("certificates"), trustme.CA()
+    made = {
+        "authority": authority.cert_pem,
+        "server": authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem,
+        "stranger": trustme.CA().cert_pem,
+    }
+    for name, pem in made.items():
+        pem.write_to_path(folder / name)
+    return SimpleNamespace(**{name: folder / name for name in made})
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The Celery task, which runs in a worker's pool processes."""
 
+import logging
 import os
 import signal
 import threading
@@ -9,6 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from celery import shared_task
+from celery.exceptions import Ignore
 from celery.signals import worker_process_init
 
 from panelforge.core.shards import Progress
@@ -20,6 +22,8 @@ from panelforge.storage.database import Store, patiently
 if TYPE_CHECKING:
     from panelforge.worker.runner import Runner
 
+log = logging.getLogger("panelforge")
+
 STOP_SIGNAL = signal.SIGUSR2
 """Tells a pool process to hand back its shard and to claim no other."""
 
@@ -27,17 +31,29 @@ _EVENT_SECONDS = 1.0
 _stop = threading.Event()
 
 
+class ShardFailedError(Exception):
+    """An attempt failed. The ledger has it already; this is for Celery, and so for Flower."""
+
+
 def run_shard(task: Any, shard_id: int) -> str:
-    """The text that this returns is what Flower shows as the result."""
+    """Only a shard that is committed is a success. One that is no longer wanted is revoked."""
     runner, broker = patiently(_connect)
     lease = runner.settings.lease_seconds
     claim = None
     if not _stop.is_set():
         claim = patiently(lambda: ledger.claim_shard(runner.store, shard_id, runner.name, lease))
-    outcome = runner.execute(claim, _reporter(task)) if claim else "skipped: no longer wanted"
+    ending = runner.execute(claim, _reporter(task)) if claim else None
     with suppress(BrokerError):
         broker.ring()
-    return outcome
+    if ending and ending.kind == "done":
+        return ending.text
+    if ending and ending.kind == "failed":
+        raise ShardFailedError(ending.text)
+    reason = ending.text if ending else "skipped: no longer wanted"
+    log.info("Task %s was %s.", task.request.id, reason)
+    with suppress(Exception):
+        task.send_event("task-revoked", result=reason, retry=False)
+    raise Ignore
 
 
 @cache
@@ -68,7 +84,11 @@ def _prepare_process(**details: object) -> None:
     signal.signal(STOP_SIGNAL, lambda *details: _stop.set())
     threading.Thread(target=_die_with_parent, args=[os.getppid()], daemon=True).start()
     # The slow imports come before the first message, so that no shard waits for them.
-    import panelforge.worker.runner  # noqa: F401
+    try:
+        import panelforge.worker.runner  # noqa: F401
+    except Exception:  # Celery would carry on, and every message sent here would be lost
+        log.exception("A pool process cannot compute.")
+        os._exit(1)
 
 
 def _die_with_parent(parent: int) -> None:
@@ -77,5 +97,5 @@ def _die_with_parent(parent: int) -> None:
     os._exit(1)
 
 
-shared_task(name=TASK, bind=True)(run_shard)
+shared_task(name=TASK, bind=True, throws=(ShardFailedError,))(run_shard)
 worker_process_init.connect(_prepare_process)

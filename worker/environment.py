@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_info
 
 from panelforge.core.shards import Document
 from panelforge.core.version import NUMERICS_VERSION
+from panelforge.methods.jit import TARGET
 
 
 @cache
@@ -23,5 +24,6 @@ def describe_environment() -> Document:
         "numerics": NUMERICS_VERSION,
         "python": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
+        "numba_target": TARGET,
         "blas": ", ".join(sorted(kernels)),
     }

@@ -9,9 +9,8 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 
-from panelforge.core.errors import InputError
-from panelforge.core.version import NUMERICS_VERSION
 from panelforge.formats.study import Study
 from panelforge.scheduler.recovery import LeaseWatch
 from panelforge.scheduler.settings import Settings
@@ -31,21 +30,18 @@ class LocalPool:
     """Use as a context manager, and call `tend` until the job has ended."""
 
     def __init__(self, store: Store, settings: Settings, job_id: str, study: Study | None) -> None:
-        self._store, self._settings, self._job_id, self._study = store, settings, job_id, study
+        self._store, self._job_id, self._study = store, job_id, study
         self._job = jobs.definition(store, job_id)
         self._helpers: dict[str, subprocess.Popen[bytes]] = {}
-        self._most_helpers = settings.cores - 1
+        self._slots = settings.slots(8 * self._job.study["samples"] * self._job.study["features"])
+        self._settings = replace(settings, workers=self._slots)
+        self._most_helpers = self._slots - 1
         self._leases = LeaseWatch(store, settings.lease_seconds)
         self._started = time.monotonic()
         self._next_upkeep = 0.0
         self._error: BaseException | None = None
 
     def __enter__(self) -> "LocalPool":
-        if self._job.numerics != NUMERICS_VERSION:
-            raise InputError(
-                f"Job {self._job_id} was planned for version {self._job.numerics} of the numerics, "
-                f"and this panelforge has version {NUMERICS_VERSION}. Submit it again."
-            )
         self._take_over_from_the_dead()
         self._start_thread()
         return self
@@ -124,7 +120,7 @@ class LocalPool:
         if wanted <= 0 or max(self._job.estimate_left, elapsed) < _HELPER_START_SECONDS:
             return
         with self._store.read() as connection:
-            open_jobs = queueing.open_jobs(connection, self._settings.cores)
+            open_jobs = queueing.open_jobs(connection, self._slots)
         shards = sum(job.ready + job.running for job in open_jobs if job.id == self._job_id)
         # The path is passed on for a notebook that has added to its own.
         variables = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}

@@ -5,26 +5,30 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from celery import signals
 from celery.worker import state
 
+from panelforge.core.errors import InputError, PanelforgeError
 from panelforge.core.version import NUMERICS_VERSION
 from panelforge.scheduler.broker import Broker, BrokerError, celery_app, queue_name
 from panelforge.scheduler.settings import Settings
 from panelforge.storage import ledger, liveness, queueing
 from panelforge.storage.database import Store, StoreError
 from panelforge.worker import celery_task
-from panelforge.worker.processes import has_died, process_name
+from panelforge.worker.processes import has_died, host_name, process_name
+from panelforge.worker.self_test import find_fault
 
 log = logging.getLogger("panelforge")
 
 _STOP_SECONDS = 8.0
 _STUCK_SECONDS = 120.0
+_FAULT_SHOWN_SECONDS = 600.0
 
 
 class Node:
@@ -39,19 +43,21 @@ class Node:
     ) -> None:
         self._store, self._settings = store, settings
         self._idle_exit, self._alive_file = idle_exit, alive_file
-        self._entry = liveness.Worker(process_name(), queues, settings.cores, NUMERICS_VERSION)
+        self._entry = liveness.Worker(process_name(), queues, settings.slots(), NUMERICS_VERSION)
         self._broker = Broker(settings, store.id)
         self._stopping = threading.Event()
         self._last_turn = self._last_busy = time.monotonic()
         self._tasks_seen = self._suspicions = 0
         self._interval = min(settings.lease_seconds / 3, 10)
         self._declined: set[str] = set()
+        self._reason_to_stop: PanelforgeError | None = None
 
     def run(self) -> int:
         """Work until told to stop or idle for long enough. Returns the exit status."""
         with suppress(BrokerError):
             self._broker.ping()  # a wrong password is an error, where an outage is waited out
         os.environ.update(self._settings.variables())
+        self._prove_fitness()
         app = celery_app(self._settings, include=[celery_task.__name__])
         app.set_current()
         self._celery = app.Worker(
@@ -65,8 +71,7 @@ class Node:
             without_gossip=True,
             without_mingle=True,
         )
-        attendant = threading.Thread(target=self._attend, daemon=True)
-        signals.worker_ready.connect(lambda **_: attendant.start(), weak=False)
+        signals.worker_ready.connect(self._start_threads)
         signals.worker_shutting_down.connect(lambda **_: self._stopping.set(), weak=False)
         signals.heartbeat_sent.connect(self._note_turn)
         signals.task_failure.connect(self._note_failure)
@@ -74,7 +79,38 @@ class Node:
             self._celery.start()
         finally:
             self._leave([])
+        if self._reason_to_stop:
+            raise self._reason_to_stop
         return 0 if self._stopping.is_set() else int(self._celery.exitcode or 0)
+
+    def _start_threads(self, **details: object) -> None:
+        for duty in (self._attend, self._watch_pool):
+            threading.Thread(target=self._stop_on_error, args=[duty], daemon=True).start()
+
+    def _stop_on_error(self, duty: Callable[[], None]) -> None:
+        try:
+            duty()
+        except PanelforgeError as error:
+            self._reason_to_stop = error
+            os.kill(os.getpid(), signal.SIGTERM)
+            if duty == self._attend:
+                self._stop_pool()
+
+    def _prove_fitness(self) -> None:
+        if (fault := find_fault()) and not self._stopping.is_set():
+            # Under the host's name alone, so that a worker that is restarted has one entry.
+            entry = replace(self._entry, name=host_name(), slots=0, fault=fault)
+            with suppress(StoreError):
+                liveness.announce(self._store, entry, _FAULT_SHOWN_SECONDS)
+            raise InputError(f"This worker cannot compute, so it takes no work: {fault}")
+
+    def _watch_pool(self) -> None:
+        """A pool process that replaces another loads whatever is installed by then."""
+        proven = set(self._pool_pids())
+        while not self._stopping.wait(1):
+            if (pids := set(self._pool_pids())) != proven:
+                self._prove_fitness()
+                proven = pids
 
     def _attend(self) -> None:
         self._last_turn = self._last_busy = next_announcement = time.monotonic()
@@ -92,6 +128,7 @@ class Node:
         self._stop_pool()
 
     def _announce(self) -> None:
+        self._store.check_not_replaced()
         liveness.announce(self._store, self._entry, self._settings.lease_seconds)
         if self._alive_file:
             self._alive_file.touch()
@@ -148,7 +185,7 @@ class Node:
         self._leave(pids)
         time.sleep(_STOP_SECONDS)  # Celery ends the process before this, unless a shard is deaf
         _signal_all(self._pool_pids(), signal.SIGKILL)
-        os._exit(0)
+        os._exit(1 if self._reason_to_stop else 0)
 
     def _pool_pids(self) -> list[int]:
         return list(self._celery.pool.info.get("processes", ()))

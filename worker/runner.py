@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from panelforge.core.errors import InputError
 from panelforge.core.shards import Progress
@@ -31,6 +32,14 @@ log = logging.getLogger("panelforge")
 _JOBS_KEPT = 2
 _OVERDUE_STATUS = 124  # as timeout(1) has it
 _LONGEST_IDLE_PAUSE = 0.05
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How an attempt at a shard ended, with a few words for people."""
+
+    kind: Literal["done", "failed", "dropped"]
+    text: str
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,9 @@ class Runner:
     def work_on(self, job_id: str) -> None:
         """Take the job's shards in plan order until `stop` is set."""
         lease, pause = self.settings.lease_seconds, 0.0
-        longest = _LONGEST_IDLE_PAUSE * max(1, self.settings.cores / 8)  # spares SQLite's one lock
+        longest = _LONGEST_IDLE_PAUSE * max(
+            1, self.settings.slots() / 8
+        )  # spares SQLite's one lock
         with suppress(Interrupted):
             while not self.stop.wait(pause):
                 claim = patiently(
@@ -78,8 +89,8 @@ class Runner:
                     self.found_nothing.set()
                 pause = 0.0 if claim else min(2 * pause + 0.005, longest)
 
-    def execute(self, claim: Claim, report: Progress = lambda text: None) -> str:
-        """Run the shard to its commit or its failure, and say which in a few words."""
+    def execute(self, claim: Claim, report: Progress = lambda text: None) -> Ending:
+        """Run the shard to its commit or its failure, and say which."""
         self.claim = claim
         with Lease(self.store, claim, self.settings, self._abandon) as lease:
 
@@ -97,11 +108,11 @@ class Runner:
                     ledger.hand_back(self.store, claim)
                 if not isinstance(error, Interrupted):
                     raise
-                return "handed back"
+                return Ending("dropped", "handed back: the job or this worker was stopped")
             finally:
                 self.claim = None
 
-    def _compute(self, claim: Claim, lease: Lease, progress: Progress) -> str:
+    def _compute(self, claim: Claim, lease: Lease, progress: Progress) -> Ending:
         def check() -> None:
             self._check(lease)
 
@@ -114,15 +125,15 @@ class Runner:
         if not loaded.intact():
             raise Interrupted
         if patiently(lambda: ledger.commit(self.store, claim, output, seconds), check):
-            return f"done in {seconds:.1f} s"
+            return Ending("done", f"done in {seconds:.1f} s")
         log.warning("Dropped the result of %s: its lease was lost.", claim.key)
-        return "dropped: the lease was lost"
+        return Ending("dropped", "dropped: the lease was lost")
 
-    def _fail(self, claim: Claim, error: Exception) -> str:
+    def _fail(self, claim: Claim, error: Exception) -> Ending:
         loaded = self._loaded.pop(_serial(claim), None)  # its caches may be half made
         if loaded and not loaded.intact():
             patiently(lambda: ledger.hand_back(self.store, claim), self._check)
-            return "handed back"
+            return Ending("dropped", "handed back: the copy of the study was damaged")
         bad_input = isinstance(error, InputError)
         final = bad_input or isinstance(error, StoreError)
         if final:
@@ -136,7 +147,7 @@ class Runner:
             lambda: ledger.fail(self.store, claim, cause, final=final, bad_input=bad_input),
             self._check,
         )
-        return f"failed: {cause}"
+        return Ending("failed", cause)
 
     def _load(self, claim: Claim) -> _Loaded:
         # By serial number, since a job that is deleted and submitted again keeps its id.

@@ -16,7 +16,10 @@ Name = Annotated[
     Option("--name", metavar="TEXT", help="What to call the job. Default: from the matrix's file."),
 ]
 Workers = Annotated[
-    int | None, Option("--workers", metavar="N", help="Local cores to use. Default: all.")
+    int | None,
+    Option(
+        "--workers", metavar="N", help="Local cores to use. Default: all that the memory allows."
+    ),
 ]
 Fresh = Annotated[
     bool, Option("--fresh", help="Compute again, even if the store holds this job's results.")

@@ -12,6 +12,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import wraps
+from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
@@ -19,6 +20,7 @@ import typer
 from panelforge.client.cli import deferred, managing, running, services
 from panelforge.client.terminal import note, say
 from panelforge.core.errors import InputError, PanelforgeError
+from panelforge.scheduler.settings import without_celery_variables
 from panelforge.worker.threads import ONE_THREAD
 
 app = typer.Typer(
@@ -78,7 +80,7 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
 _register("Analyse", running.demo, running.run)
 deferred.register(app, _with_exit_status)
 _register("Jobs", running.submit, running.wait, running.export, managing.jobs, managing.status)
-_register("Jobs", managing.cancel, managing.resume, managing.delete)
+_register("Jobs", managing.cancel, managing.resume, running.rerun, managing.delete)
 _register("Cluster", services.up, services.scheduler, services.worker, services.flower)
 _register("Cluster", services.migrate)
 
@@ -91,8 +93,11 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # hand shards back, as for Ctrl-C
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal cannot show
     try:
-        app()
+        with without_celery_variables():
+            app()
     except SystemExit as end:
         if any(thread.name == "panelforge worker" for thread in threading.enumerate()):
             # It is inside a kernel, and would crash if the libraries were unloaded around it.

@@ -25,10 +25,11 @@ def jobs(
     elif not found:
         note("The store holds no jobs.")
     else:
-        rows = [("ID", "STATE", "DONE", "SUBMITTED", "QUEUE", "PRIORITY", "ANALYSES")]
+        rows = [("ID", "STATE", "DONE", "SUBMITTED", "QUEUE", "PRIORITY", "ANALYSES", "NAME")]
         for job in found:
             done, priority = f"{int(job.progress * 100)}%", str(job.priority)
-            rows.append((job.id, job.state, done, job.submitted, job.queue, priority, job.analyses))
+            placing = (job.submitted, job.queue, priority)
+            rows.append((job.id, job.state, done, *placing, job.analyses, job.name))
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
             say("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -50,6 +51,8 @@ def status(
     from panelforge.client.progress import describe_progress
 
     say(f"Job {found.id} ({found.analyses}): {found.state}")
+    if found.name:
+        say(f"Name:      {found.name}")
     say(f"Progress:  {describe_progress(found)}")
     say(f"Submitted: {found.submitted}, to queue {found.queue} at priority {found.priority}")
     if found.shards_done:
@@ -57,13 +60,17 @@ def status(
     if found.workers:
         slots = sum(worker["slots"] for worker in found.workers)
         say(f"Workers:   {listing(worker['name'] for worker in found.workers)}; {slots:,} slot(s)")
+    for worker in found.broken_workers:
+        say(f"Broken:    {worker['name']} cannot compute: {worker['fault']}")
     for shard in found.running[:_RUNNING_SHOWN]:
         say(f"Running:   {shard['shard']} on {shard['worker']}  {shard['progress'] or ''}".rstrip())
     if len(found.running) > _RUNNING_SHOWN:
         say(f"           and {len(found.running) - _RUNNING_SHOWN:,} more")
     for failure in found.failures:
         say(f"Failure:   {failure['shard']} on {failure['worker']}: {failure['cause']}")
-    if found.stalled:
+    if found.stalled and found.other_release:
+        say(found.stalled)
+    elif found.stalled:
         remedy = "worker` starts one" if settings.broker else f"wait {found.id}` runs it here"
         say(f"{found.stalled} `panelforge {remedy}.")
     elif found.state == "queued":
@@ -80,7 +87,9 @@ def cancel(
 ) -> None:
     """Stop a job. Its finished shards are kept for `resume`."""
     found = runs.cancel(job, Settings.load(store=store, broker=broker, lease_seconds=lease_seconds))
-    if found.state == "cancelled":
+    if found.state == "cancelled" and found.other_release:
+        note(f"Job {found.id} is cancelled.")
+    elif found.state == "cancelled":
         note(f"Job {found.id} is cancelled; `panelforge resume {found.id}` reopens it.")
     else:
         note(f"Job {found.id} had already ended: {found.state}.")

@@ -1,4 +1,4 @@
-"""The commands that take a job to its results: run, demo, submit, wait and export."""
+"""The commands that take a job to its results: run, demo, submit, wait, rerun and export."""
 
 from __future__ import annotations
 
@@ -76,7 +76,18 @@ def submit(
     settings = Settings.load(store=store, broker=broker, lease_seconds=lease_seconds)
     data, spec = read_job_file(job_file)
     study = _read(data, spec)
-    say(runs.submit(spec, study, settings, name=name, fresh=fresh, queue=queue, priority=priority))
+    say(
+        runs.submit(
+            spec,
+            study,
+            settings,
+            name=name,
+            matrix=data.matrix,
+            fresh=fresh,
+            queue=queue,
+            priority=priority,
+        )
+    )
 
 
 def wait(
@@ -96,6 +107,22 @@ def wait(
     )
     check_folder(out)
     _deliver(runs.wait(job, settings, timeout=timeout), out)
+
+
+def rerun(
+    job: flags.JobId,
+    out: flags.Out = flags.RESULTS,
+    workers: flags.Workers = None,
+    store: flags.Store = None,
+    broker: flags.Broker = None,
+    lease_seconds: flags.Lease = None,
+) -> None:
+    """Run an earlier release's job again, from its stored spec and study."""
+    settings = Settings.load(
+        store=store, broker=broker, lease_seconds=lease_seconds, workers=workers
+    )
+    check_folder(out)
+    _deliver(runs.wait(runs.rerun(job, settings), settings), out)
 
 
 def export(
@@ -133,7 +160,10 @@ def run_job(
             f"({duration(cost.core_seconds)} on one core). Nothing was run."
         )
     else:
-        _deliver(runs.run(spec, study, settings, fresh=fresh, queue=queue, priority=priority), out)
+        results = runs.run(
+            spec, study, settings, matrix=data.matrix, fresh=fresh, queue=queue, priority=priority
+        )
+        _deliver(results, out)
 
 
 def _read(data: DataSpec, spec: JobSpec) -> Study:
@@ -148,16 +178,16 @@ def _read(data: DataSpec, spec: JobSpec) -> Study:
 
 
 def _deliver(results: JobResults, out: Path) -> None:
-    for name, summary in results.summaries.items():
-        say(f"\n{name}")
-        for sentence in summary["headline"]:
-            say(f"  {sentence}")
-        for sentence in summary["warnings"]:
-            say(f"  Warning: {sentence}")
-    write_files(results, out)
+    try:
+        for name, summary in results.summaries.items():
+            say(f"\n{name}")
+            for sentence in summary["headline"]:
+                say(f"  {sentence}")
+            for sentence in summary["warnings"]:
+                say(f"  Warning: {sentence}")
+    finally:  # whatever became of the terminal
+        write_files(results, out)
     say(f"\nReport: {out / 'report.html'} (the tables are beside it)")
-    # Where there is a model for each pipeline, only the one that the headline speaks of.
-    for name, summary in results.summaries.items():
-        for model in (f"{name}/model", f"{name}/models/{summary.get('pipeline')}"):
-            if model in results.documents:
-                say(f"Model:  {out / model}.json")
+    for name in results.summaries:
+        if f"{name}/model" in results.documents:
+            say(f"Model:  {out / name / 'model.json'}")

@@ -1,9 +1,9 @@
 """The commands that make up a cluster: scheduler, worker, flower, up and migrate."""
 
 import logging
-import os
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,7 +18,12 @@ if TYPE_CHECKING:
     from panelforge.storage.database import Store
 
 _Concurrency = Annotated[
-    int | None, Option("--concurrency", metavar="N", help="Shards at once. Default: one per core.")
+    int | None,
+    Option(
+        "--concurrency",
+        metavar="N",
+        help="Shards at once. Default: one per core, as memory allows.",
+    ),
 ]
 _AliveFile = Annotated[
     Path | None, Option(metavar="FILE", help="Touch this file while healthy, for a health check.")
@@ -68,8 +73,8 @@ def worker(
     )
     queues = sorted({check_queue(name) for name in queue or [DEFAULT_QUEUE]})
     with suppress(KeyboardInterrupt):
-        opened = _await_store(settings)
-        note(f"Serving {', '.join(queues)} of {opened.name}, with {settings.cores} slot(s).")
+        opened, settings = _await_store(settings), replace(settings, workers=settings.slots())
+        note(f"Serving {', '.join(queues)} of {opened.name}, with {settings.workers} slot(s).")
         raise Exit(Node(opened, settings, queues, idle_exit=idle_exit, alive_file=alive_file).run())
 
 
@@ -86,7 +91,7 @@ def flower(
     broker: flags.Broker = None,
     lease_seconds: flags.Lease = None,
 ) -> None:
-    """Show the cluster in a browser, read-only."""
+    """Show the cluster and its jobs in a browser, read-only."""
     settings = _cluster_settings(store=store, broker=broker, lease_seconds=lease_seconds)
     with suppress(KeyboardInterrupt):
         serve(settings, address, port, basic_auth)
@@ -127,9 +132,6 @@ def _await_store(settings: Settings) -> "Store":
 def _cluster_settings(**given: object) -> Settings:
     from panelforge.scheduler.broker import require_broker
 
-    # Celery would let variables meant for the user's other projects override our broker.
-    for name in [name for name in os.environ if name.startswith("CELERY_")]:
-        del os.environ[name]
     settings = Settings.load(**given)
     require_broker(settings)
     return settings

@@ -87,7 +87,7 @@ def bring_up(settings: Settings, flower_port: int) -> None:
         ours = [sys.executable, "-P", "-m", "panelforge"]
         start("Flower", *ours, "flower", "--port", str(flower_port))
         start("The scheduler", *ours, "scheduler")
-        start("The worker", *ours, "worker", "--concurrency", str(settings.cores))
+        start("The worker", *ours, "worker", "--concurrency", str(settings.slots()))
         exports = (
             f"export {name}={shlex.quote(value)}"
             for name, value in settings.variables().items()

@@ -2,19 +2,22 @@
 
 import os
 import signal
+import sys
 from contextlib import closing
 
 import pytest
 
 from panelforge.client import runs
 from panelforge.core.version import NUMERICS_VERSION
-from panelforge.scheduler.broker import Broker, queue_name
+from panelforge.scheduler.broker import Broker, celery_app, queue_name
+from panelforge.scheduler.settings import Settings
 from panelforge.storage import liveness, schema
 from panelforge.storage.database import Store
 from panelforge.storage.ledger import MOST_ATTEMPTS
 from panelforge.storage.queueing import Ticket
-from tests.cluster import Site, gone, tables
-from tests.servers import Postgres, signal_tree, until
+from panelforge.worker.processes import host_name
+from tests.cluster import BROKEN, PLUGIN, Site, flower_address, gone, tables
+from tests.servers import PgBouncer, Postgres, Redis, signal_tree, until
 
 SHORT = ["--lease-seconds", 3]
 
@@ -247,3 +250,65 @@ def test_wrong_passwords_are_named_and_not_shown(cluster, redis, postgres):
     refusal = cluster.call("jobs", "--store", store, expect=2).stderr
     assert "password authentication failed" in refusal
     assert "hunter2" not in refusal
+
+
+def test_a_worker_that_cannot_compute_takes_no_work_and_is_named(cluster, undisturbed):
+    """The second worker's installation breaks while it runs, and then a pool process dies."""
+    cluster.start("scheduler")
+    job = cluster.submit()
+    alive = cluster.folder / "alive"
+    refusal = cluster.call("worker", "--alive-file", alive, expect=2, PYTHONPATH=str(BROKEN))
+    assert "libLLVM" in refusal.stderr
+    assert not alive.exists()
+    status = cluster.status(job)
+    assert (status.workers, status.state) == ([], "queued")
+    assert f"{host_name()} cannot compute (ImportError: libLLVM" in status.stalled
+
+    later = cluster.folder / "later"
+    later.mkdir()
+    cluster.order("hold-1")
+    ailing = cluster.start("worker", "--concurrency", 1, PYTHONPATH=f"{later}:{PLUGIN}")
+    child = cluster.begun(1)
+    (later / "numba.py").write_text("import os; os.kill(os.getpid(), 9)")
+    os.kill(child, signal.SIGKILL)
+    assert ailing.wait() != 0
+    cluster.lift("hold-1")
+    worker(cluster)
+    assert cluster.finish(job) == undisturbed()
+    shown = cluster.call("status", cluster.submit("[drill]\nshards = 1")).stdout
+    assert f"{host_name()} cannot compute: its process was killed" in shown
+
+
+def test_a_cluster_over_tls_and_pgbouncer_amid_other_projects_variables(
+    tmp_path, postgres, certificates, undisturbed, browser
+):
+    with Redis(certificates=certificates) as redis, PgBouncer(postgres) as pooler:
+        store = pooler.url_for(postgres.new_database())
+        with Site(tmp_path / "own", store, redis.url) as site:
+            foreign = ("LOADER", "CONFIG_MODULE", "BROKER_URL", "RESULT_BACKEND", "BENCH_EVERY")
+            site.variables |= {f"CELERY_{name}": "another.project" for name in foreign}
+            plain, _, option = redis.url.partition("?")
+            misnamed = f"{plain.replace('127.0.0.1', 'localhost')}?{option}"
+            for command, url in (("worker", plain), ("flower", plain), ("scheduler", misnamed)):
+                refusal = site.call(command, "--broker", url, expect=2).stderr
+                assert "certificate is not trusted" in refusal
+                assert redis.password not in refusal
+
+            flower = site.start("flower", "--port", 0)
+            address = flower_address(flower)
+            worker(site, slots=2)
+            script = f"import panelforge; panelforge.run({str(site.job())!r}, out='out')"
+            assert site.spawn([sys.executable, "-c", script]).wait() == 0
+            assert tables(site.folder / "out") == undisturbed()
+            with browser.new_page() as page:
+                until(lambda: page.request.get(address + "workers?json=1").json()["data"])
+                assert page.goto(address + "broker").ok
+            assert "Unable to get queues" not in flower.log.read_text()
+
+
+def test_celerys_own_connections_check_the_certificate(certificates):
+    """They are made again after an outage, when the server may be another."""
+    with Redis(certificates=certificates) as redis:
+        app = celery_app(Settings(broker=redis.url.partition("?")[0]))
+        with app.connection() as connection, pytest.raises(Exception, match="VERIFY_FAILED"):
+            connection.ensure_connection(max_retries=0)

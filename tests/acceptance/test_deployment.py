@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.cluster import gone
+from tests.cluster import flower_address, gone
 from tests.servers import fetch, free_port, redis_program, until
 from tests.studies import ROOT
 
@@ -22,10 +22,6 @@ PASSWORDS = {
     "REDIS_PASSWORD": "r-word",
     "FLOWER_PASSWORD": "f-word",
 }
-
-
-def flower_address(process):
-    return until(lambda: re.search(r"Flower is at (\S+)", process.log.read_text()), "Flower")[1]
 
 
 def listeners(pid):
@@ -118,6 +114,7 @@ def test_compose_is_valid_and_closed_to_the_network(services):
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ()))
         assert ("healthcheck" in service) == (name != "migration")
     assert not {"ports", "container_name"} & set(services["worker"]), "it could not be scaled"
+    assert services["flower"]["environment"].items() >= services["worker"]["environment"].items()
     dockerfile = Path(services["worker"]["build"]["context"], "Dockerfile").read_text()
     assert re.findall(r"^USER (\S+)", dockerfile, re.MULTILINE) == ["panelforge"]
 
@@ -152,7 +149,7 @@ def test_compose_commands_and_health_checks_work_as_plain_processes(
     address = f"http://127.0.0.1:{port}/"
     header = {"Authorization": "Basic " + base64.b64encode(b"panelforge:f-word").decode()}
     with browser.new_page() as stranger, browser.new_page(extra_http_headers=header) as user:
-        for path in ("", "tasks", "metrics"):
+        for path in ("", "tasks", "metrics", "jobs"):
             assert stranger.request.get(address + path).status == 401
             assert user.request.get(address + path).status == 200
         assert user.request.post(address + "api/task/revoke/any").status == 403

@@ -2,10 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -13,6 +16,7 @@ import pytest
 from panelforge.storage.ledger import MOST_ATTEMPTS
 from tests.cluster import gone, tables
 from tests.servers import until
+from tests.studies import planted
 
 
 def only_job(site):
@@ -38,6 +42,7 @@ def test_a_job_from_submission_to_deletion(site):
     assert "Warning: This was only a drill." in done.stdout
     assert site.summary("a")["job"] == job_id
     assert site.summary("a")["environment"]["numpy"]
+    assert site.summary("a")["environment"]["numba_target"]
     assert (site.folder / "a" / "report.html").exists()
     assert json.loads(site.call("status", job_id, "--json").stdout)["progress"] == 1
 
@@ -161,3 +166,67 @@ def test_help_and_status_load_no_numeric_library(site):
         loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
         assert "typer" in loaded
         assert not loaded & {"numpy", "pandas", "numba", "celery", "alembic"}
+
+
+def test_a_name_is_shown_and_is_no_part_of_the_jobs_identity(site):
+    job_id = site.call("submit", site.job()).stdout.strip()
+    assert site.status(job_id).name == "matrix"
+    named = site.job('name = "colon\\nrelapse"\n[drill]')
+    assert site.call("submit", named).stdout.strip() == job_id
+    assert site.submit() == job_id
+    assert "colon relapse" in site.call("jobs").stdout
+    site.call("run", named, "--name", "复发", "--workers", 1)
+    assert "复发" in site.call("status", job_id).stdout
+    assert site.summary("results")["name"] == "复发"
+    assert "name" not in site.summary("results")["spec"]
+
+
+def test_no_terminal_or_file_name_costs_the_export(site):
+    study = planted(12, 30)
+    site.job(study=replace(study, labels=["复发", "无"] * 6))
+    matrix = (site.folder / "matrix.csv").rename(site.folder / os.fsdecode(b"caf\xe9.csv"))
+    command = ["markers", matrix, "--samples", "samples.csv", "--label", "label", "--workers", 1]
+    piped = ["bash", "-c", 'set -o pipefail; "$@" 2>&1 | true', "bash"]
+    site.call(*command, "--permutations", 100, "--out", "a", before=piped)
+    job = site.summary("a")
+    assert (job["name"], "caf?.csv" in job["study"]["sources"]) == ("caf?", True)
+    out = site.folder / os.fsdecode(b"r\xe9sultats")
+    site.call("export", job["job"], "--out", out, PYTHONIOENCODING="ascii")
+    assert tables(out) == tables(site.folder / "a")
+    assert "复发" in (out / "report.html").read_text()
+
+
+def test_runs_in_two_pid_namespaces_do_not_take_each_others_shards(site, undisturbed):
+    apart = ["unshare", "--user", "--map-root-user", "--pid", "--fork"]
+    if not shutil.which("unshare") or subprocess.run([*apart, "true"]).returncode:
+        pytest.skip("this host allows no PID namespaces")
+    job = site.submit()
+    site.order("hold-0", "hold-1")
+    waits = [site.start("wait", job, "--workers", 1)]
+    site.begun(0)
+    waits.append(site.start("wait", job, "--workers", 1, before=apart))
+    site.begun(1)
+    until(lambda: all("of 7 shards" in wait.log.read_text() for wait in waits), "both to look")
+    site.lift("hold-0", "hold-1")
+    assert [wait.wait() for wait in waits] == [0, 0]
+    assert [len(site.starts(number)) for number in range(6)] == [1] * 6
+    assert tables(site.folder / "results") == undisturbed()
+
+
+def test_an_earlier_releases_job_is_not_promised_but_can_be_run_again(
+    site, undisturbed, monkeypatch
+):
+    with monkeypatch.context() as earlier:
+        for module in ("scheduler.planning", "tasks.job"):
+            earlier.setattr(f"panelforge.{module}.NUMERICS_VERSION", 0)
+        old = site.submit(name="old")
+    shown = site.call("status", old).stdout
+    assert f"panelforge rerun {old}" in shown
+    assert "wait" not in shown
+    for command in ("wait", "resume", "export"):
+        assert f"panelforge rerun {old}" in site.call(command, old, expect=2).stderr
+    (site.folder / "matrix.csv").unlink()
+    site.call("rerun", old, "--workers", 1)
+    assert tables(site.folder / "results") == undisturbed()
+    assert site.summary("results")["name"] == "old"
+    assert site.status(old).state == "cancelled"

@@ -19,6 +19,7 @@ def compute(job, step, *arguments):
         time.sleep(0.02)
     while (folder / f"hold-{step}").exists():
         time.sleep(0.02)
+    time.sleep(float(os.environ.get("PACING_SECONDS", 0)))
     return _compute(job, step, *arguments)
 
 
