@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,6 +18,7 @@ from llvmlite.binding import get_host_cpu_name
 from numba import config, njit
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
+from numba.core.runtime import rtsys
 from numba.core.sigutils import normalize_signature
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -42,8 +44,11 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     """A cache that is full, unreadable or damaged costs time, and nothing else."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first load its whole compiler. Compiled code needs only these symbols.
+        rtsys.initialize(context)
+        import_module("numba.cpython.hashing")
         try:
-            found = super().load_overload(signature, context)
+            found = self._load_overload(signature, context)
         except Exception:
             with suppress(OSError):
                 self.flush()

@@ -15,13 +15,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Double, Table
-from sqlalchemy import inspect as inspect_database
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from panelforge.core.errors import InputError, PanelforgeError
-from panelforge.storage import engines, schema
+from panelforge.storage import engines, migrations, schema
 
 log = logging.getLogger("panelforge")
 Result = TypeVar("Result")
@@ -81,11 +80,11 @@ class Store:
             self.file.parent.mkdir(parents=True, exist_ok=True)
         self.engine = engines.sqlite_engine(url) if self.file else engines.postgres_engine(url)
         weakref.finalize(self, self.engine.dispose)
-        if self._revision() != schema.REVISION:
-            from panelforge.storage.migrations import upgrade
-
+        with self.read() as connection:
+            current = migrations.is_current(connection)
+        if not current:
             with self.write() as connection:
-                upgrade(connection)
+                migrations.bring_up_to_date(connection)
         self.id = self._identify()
         """Names the store's queues and caches, so that several stores can share one Redis."""
 
@@ -144,13 +143,6 @@ class Store:
             return StoreUnavailableError(f"Cannot reach the store ({self.name}): {reason}")
         kind = WrongStoreError if refused else StoreError
         return kind(f"The store ({self.name}) reports: {reason}")
-
-    def _revision(self) -> str | None:
-        with self.read() as connection:
-            if not inspect_database(connection).has_table(schema.VERSION_TABLE):
-                return None
-            query = f"SELECT version_num FROM {schema.VERSION_TABLE}"
-            return connection.exec_driver_sql(query).scalar()
 
 
 def insert_new(connection: Connection, table: Table) -> Any:

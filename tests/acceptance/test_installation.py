@@ -1,5 +1,6 @@
 """Built as a wheel or installed from git, the package works away from the checkout."""
 
+import lzma
 import os
 import re
 import shutil
@@ -40,6 +41,10 @@ def test_an_installed_copy_holds_its_study_migrations_and_templates(site, source
     demo = target / "panelforge" / "client" / "nci60" / "demo.toml"
     assert "61 samples" in site.call("run", demo, "--dry-run").stderr
     site.call("run", site.job(), "--out", "out", "--workers", 1)
+    old = site.folder / "old.sqlite"
+    old.write_bytes(lzma.decompress((ROOT / "tests/released/stores/store.sqlite.xz").read_bytes()))
+    site.call("migrate", "--store", old)
+    assert (target / "panelforge" / "client" / "dashboard" / "jobs.html").exists()
     assert "Made 6 draws." in (site.folder / "out" / "report.html").read_text()
 
 

@@ -22,7 +22,7 @@ from sqlalchemy import func, select
 from panelforge.core.errors import InputError
 from panelforge.core.shards import Output, Shard, Table
 from panelforge.scheduler.recovery import LeaseWatch
-from panelforge.storage import jobs, ledger, liveness, queueing, schema
+from panelforge.storage import jobs, ledger, liveness, migrations, queueing, schema
 from panelforge.storage.database import Store, StoreError
 from panelforge.storage.partials import read_arrays
 from panelforge.storage.results import read_results
@@ -50,7 +50,10 @@ def output_of(number):
 
 
 def test_migrations_arrive_at_the_declared_schema(store):
-    with store.read() as connection:
+    with store.write() as connection:
+        schema.metadata.drop_all(connection)
+        connection.exec_driver_sql(f"DROP TABLE {schema.VERSION_TABLE}")
+        migrations.migrate(connection)
         context = MigrationContext.configure(
             connection, opts={"version_table": schema.VERSION_TABLE}
         )

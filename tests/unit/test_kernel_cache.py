@@ -11,7 +11,7 @@ from panelforge.methods.jit import TARGET, kernel
 
 @kernel
 def double(value):
-    return 2 * value
+    return len({value: 1, -value: 2}) * value  # a dictionary needs numba's runtime, and hashing
 
 print(double(21), double(0.25), sum(double.stats.cache_hits.values()), TARGET)
 """
