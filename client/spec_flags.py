@@ -15,8 +15,7 @@ from typer import Option
 from panelforge.core.errors import InputError
 from panelforge.core.options import FeatureList, Options
 from panelforge.formats.spec import ReadOptions
-from panelforge.tasks import registry
-from panelforge.tasks.spec import JOB_KEYS, PreprocessSpec
+from panelforge.tasks.spec import JOB_KEYS, PreprocessSpec, analysis_spec
 
 _METAVARS = {int: "N", float: "X", Path: "FILE"}
 

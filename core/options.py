@@ -1,7 +1,7 @@
 """The base of every table of a job file. Imports nothing heavy, so `--help` can read it."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -12,8 +12,29 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 
 from panelforge.core.errors import InputError, suggestion
+
+_TYPES = {"str", "int", "float", "bool"}
+_WANTED = {
+    "int": "a whole number",
+    "float": "a number",
+    "finite": "a finite number",
+    "bool": "true or false",
+    "string": "text",
+    "path": "a path",
+    "tuple": "a list",
+    "dict": "a table of keys",
+    "model": "a table of keys",
+    "literal": "{expected}",
+    "greater_than": "a number above {gt:,}",
+    "greater_than_equal": "a number of at least {ge:,}",
+    "less_than": "a number below {lt:,}",
+    "less_than_equal": "a number of at most {le:,}",
+    "too_short": "a list of at least {min_length}",
+    "too_long": "a list of at most {max_length:,}",
+}
 
 
 class Options(BaseModel):
@@ -30,6 +51,10 @@ class Options(BaseModel):
                     raise ValueError(
                         f"unknown key {key!r}. {suggestion(str(key), cls.model_fields)}"
                     )
+            return {
+                key: [own] if _is_lone(cls.model_fields[key], own) else own
+                for key, own in raw.items()
+            }
         return raw
 
     @classmethod
@@ -38,7 +63,13 @@ class Options(BaseModel):
         try:
             return cls.model_validate(raw, context={"folder": folder})
         except ValidationError as error:
-            faults = dict.fromkeys(_describe(table, fault) for fault in error.errors())
+            # A list whose one entry is at fault is also reported as empty.
+            real = [
+                f
+                for f in error.errors()
+                if f["type"] != "too_short" or len(f["input"]) < f["ctx"]["min_length"]
+            ]
+            faults = dict.fromkeys(_describe(table, fault) for fault in real)
             raise InputError("\n".join(faults)) from None
 
     def replace(self, **changes: object) -> Self:
@@ -46,16 +77,28 @@ class Options(BaseModel):
         return self.model_copy(update=changes)
 
 
+def _is_lone(field: FieldInfo, given: object) -> bool:
+    """One value for a key that takes a list, as in `sizes = 5`."""
+    kinds = (field.annotation, *get_args(field.annotation))
+    return isinstance(given, int | float | str) and tuple in map(get_origin, kinds)
+
+
 def _describe(table: str, fault: Any) -> str:
+    # A union's branches are named after their types, which are no keys.
+    parts = [
+        p for p in fault["loc"] if isinstance(p, int) or (p.isidentifier() and p not in _TYPES)
+    ]
     key = table + "".join(
-        f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]
+        f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in parts
     )
-    if fault["type"] == "value_error":
-        reason = str(fault["ctx"]["error"])
-    elif fault["type"] == "missing":
+    kind, context = fault["type"], fault.get("ctx", {})
+    if kind == "value_error":
+        reason = str(context["error"])
+    elif kind == "missing":
         reason = "this key is required"
     else:
-        reason = f"{fault['msg']}, not {fault['input']!r}"
+        wanted = _WANTED.get(kind) or _WANTED.get(kind.partition("_")[0], "another kind of value")
+        reason = f"give {wanted.format_map(context)}, not {repr(fault['input'])[:80]}"
     return f"{key.lstrip('.')}: {reason}" if key else reason
 
 

@@ -40,6 +40,14 @@ class JobResults:
             if f"{name}/summary" in self.documents
         }
 
+    @property
+    def recommended_model(self) -> str | None:
+        """The document of the one model that the job stands by."""
+        # Release 0.1.0 named validate's winner in its summary instead.
+        winner = f"validate/models/{self.summaries.get('validate', {}).get('pipeline')}"
+        names = ("validate/model", "search/model", winner)
+        return next((name for name in names if name in self.documents), None)
+
     def table(self, name: str) -> pd.DataFrame:
         import pandas as pd
 

@@ -52,7 +52,9 @@ def cochran_armitage(
     return chi_square, _two_sided(np.sqrt(chi_square))
 
 
-def jonckheere(groups: Sequence[ArrayLike], *, ties: bool = True, inflation: float = 1.0) -> tuple[float, float]:
+def jonckheere(
+    groups: Sequence[ArrayLike], *, ties: bool = True, inflation: float = 1.0
+) -> tuple[float, float]:
     """The Jonckheere–Terpstra statistic and its two-sided normal P, for groups in their order.
 
     The variance allows for ties, which ordered calls are full of; clinfun's does not.
@@ -78,7 +80,9 @@ def _jonckheere_variance(total: Floats, groups: Floats, ties: Floats) -> float:
         return float((sizes * (sizes - 1) * factor).sum())
 
     untied, in_groups, in_ties = (pairs(sizes, 2 * sizes + 5) for sizes in (total, groups, ties))
-    triples = pairs(groups, groups - 2) * pairs(ties, ties - 2) / max(36 * pairs(total, total - 2), 1)
+    triples = (
+        pairs(groups, groups - 2) * pairs(ties, ties - 2) / max(36 * pairs(total, total - 2), 1)
+    )
     doubles = pairs(groups) * pairs(ties) / max(8 * pairs(total), 1)
     return (untied - in_groups - in_ties) / 72 + triples + doubles
 

@@ -131,7 +131,9 @@ def batches(units: int, seconds_each: float, most: int | None = None) -> Iterato
     The last of many is quartered, so that workers that are out of step finish together.
     """
     total = units * seconds_each
-    count = min(units, max(1, round(total / shard_seconds(total)), -(-units // (most or units or 1))))
+    count = min(
+        units, max(1, round(total / shard_seconds(total)), -(-units // (most or units or 1)))
+    )
     end = 4 * count
     quarters = [*range(0, end + 1, 4), *(range(end - 3, end) if count >= _MANY_SHARDS else ())]
     edges = sorted({units * quarter // end for quarter in quarters} if units else ())

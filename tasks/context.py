@@ -86,7 +86,9 @@ def resolve_preprocess(spec: PreprocessSpec, study: Study) -> PreprocessSpec:
     kind = kind_of(study)
     transform = TRANSFORMS[kind] if spec.transform == "auto" else spec.transform
     if spec.references and transform == "logcpm":
-        raise InputError('preprocess.references on counts goes with transform = "tmm", the default.')
+        raise InputError(
+            'preprocess.references on counts goes with transform = "tmm", the default.'
+        )
     impute = spec.impute or choose_impute(study.values, kind)
     if spec.impute is None and impute != "mean" and transform == "rank":
         impute = "mean"  # a unit beyond the range means nothing among ranks

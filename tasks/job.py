@@ -71,6 +71,7 @@ class Job:
             "features": len(study.features),
             "classes": dict(sorted(Counter(study.labels or ()).items())),
             "positive": study.positive,
+            "label_type": study.label_type,
             "groups": len(set(study.groups)) if study.groups else None,
             "batches": describe_batches(self.context),
             "events": None if study.events is None else sum(study.events),

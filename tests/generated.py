@@ -22,7 +22,7 @@ from panelforge.client.spec_flags import (
 from panelforge.core.options import Options
 from panelforge.formats.spec import DataSpec, ReadOptions
 from panelforge.tasks import registry
-from panelforge.tasks.spec import PreprocessSpec
+from panelforge.tasks.spec import PreprocessSpec, analysis_spec
 
 ROOT = Path(__file__).parents[1]
 KEYWORDS = ROOT / "client" / "api" / "keywords.py"
@@ -61,7 +61,7 @@ class RunningKeywords(SubmittingKeywords, total=False):
 
 
 def _table_name(model):
-    return model.__name__.removesuffix("Spec") + "Table"
+    return model.__name__.removesuffix("Spec").removesuffix("Options") + "Table"
 
 
 def _python_type(annotation):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from panelforge.client import runs
 from panelforge.client.api import keywords
+from panelforge.client.api.labels import label_type_of
 from panelforge.client.api.plain import plain
 from panelforge.client.api.results import Results
 from panelforge.client.export.folder import check_folder
@@ -165,13 +167,14 @@ def _read(
         if options or labels is not None:
             raise InputError(f"Give {next(iter(options), 'the labels')} when the study is read.")
         return data
-    for key in ("label", "group", "batch"):
+    for key in ("label", "time", "event", "value", "group", "batch"):
         if isinstance(options.get(key), list):
             raise InputError(
                 f"{key} names a column. Give the labels as a DataFrame with a row per sample, "
-                "and name its columns with label, group and batch."
+                "and name its columns with label, time, event, value, group and batch."
             )
     study = study_from(data, labels, ReadOptions.parse(options), needs_labels=needs_labels)
+    study = replace(study, label_type=label_type_of(study, data, labels, options.get("samples")))
     for remark in study.notes if progress else ():
         note(f"Note: {remark}")
     return study

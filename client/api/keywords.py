@@ -32,8 +32,14 @@ class DataKeywords(TypedDict, total=False):
     samples: str | PathLike[str] | None
     label: str | None
     positive: str | None
-    group: str | None
-    batch: str | None
+    time: str | None
+    event: str | None
+    event_value: Sequence[str]
+    value: str | None
+    covariates: Sequence[str]
+    group: str | bool | None
+    batch: str | bool | None
+    kind: Literal["counts", "intensities", "tpm", "ct", "beta", "logged"] | None
     classes: Sequence[str] | None
     where: Mapping[str, Sequence[str]]
     drop_unlabelled: bool
@@ -41,29 +47,39 @@ class DataKeywords(TypedDict, total=False):
     measured: Sequence[str]
     sample_id: str | None
     samples_in: Literal["rows", "columns"] | None
+    long: Sequence[str]
     decimal: Literal["point", "comma"] | None
     encoding: str | None
     worksheet: str | None
     samples_worksheet: str | None
     layer: str | None
+    cdf: str | PathLike[str] | None
     cls_codes: Literal["genepattern", "gsea"] | None
     spectra: bool | None
-    holdout_matrix: str | PathLike[str] | None
-    holdout_samples: str | PathLike[str] | None
+    holdout_matrix: Sequence[str | PathLike[str]]
+    holdout_samples: Sequence[str | PathLike[str]]
+    holdout_annotation: Sequence[str | PathLike[str]]
+    holdout_names: Sequence[str]
+    platform: str | PathLike[str] | None
     annotation: str | PathLike[str] | None
+    gene_column: str | None
     gene_sets: Sequence[str | PathLike[str]]
     gene_set_id: str | None
+    ontology: str | PathLike[str] | None
+    interactions: str | PathLike[str] | None
+    interaction_score: float
     citations: str | PathLike[str] | None
     citation_id: str | None
 
 
 class StudyKeywords(DataKeywords, total=False):
-    transform: Literal["auto", "none", "log2", "logcpm"]
+    transform: Literal["auto", "none", "log2", "log1p", "logcpm", "tmm", "rank"]
+    references: int | None
     floor: float | None
     ceiling: float | None
     min_fold: float | None
     min_range: float | None
-    impute: Literal["mean", "median"]
+    impute: Literal["mean", "median", "low", "high"] | None
     top_variance: int | None
     standardize: bool
     baseline: bool | None
@@ -72,7 +88,21 @@ class StudyKeywords(DataKeywords, total=False):
 
 
 class MarkersTable(TypedDict, total=False):
-    statistic: Literal["t", "welch", "s2n", "f", "wilcoxon", "paired"] | None
+    statistic: (
+        Literal[
+            "moderated_t",
+            "moderated_f",
+            "cox",
+            "linear",
+            "t",
+            "welch",
+            "s2n",
+            "f",
+            "wilcoxon",
+            "paired",
+        ]
+        | None
+    )
     permutations: int
     sd_floor: bool
     ranks: int
@@ -80,7 +110,7 @@ class MarkersTable(TypedDict, total=False):
 
 
 class PipelineTable(TypedDict, total=False):
-    classifier: str
+    classifier: str | None
     c: float
     kernel: Literal["linear", "poly", "rbf"]
     gamma: float | None
@@ -89,18 +119,30 @@ class PipelineTable(TypedDict, total=False):
     distance: Literal["euclidean", "correlation"]
     multiclass: Literal["ova", "ap"]
     threshold: float | None
-    inner_folds: int
-    inner_repeats: int
-    parameters: Mapping[str, object]
-    name: str | None
-    selector: Literal["all", "t", "f", "s2n", "rfe", "fixed", "ga"] | None
-    sizes: Sequence[int] | None
+    ridge: float | None
+    l1_ratio: float
+    penalties: int
+    min_ratio: float
+    equal_classes: bool
+    inner_folds: int | None
+    inner_repeats: int | None
     per_classifier: bool | None
     features: Sequence[str] | None
+    parameters: Mapping[str, object]
+    name: str | None
+    selector: str | None
+    sizes: Sequence[int] | None
 
 
 class ValidateTable(TypedDict, total=False):
-    scheme: Literal["mccv", "kfold", "loo", "holdout", "batch"] | None
+    permutations: int
+    specificity: float | None
+    sensitivity: float | None
+    prevalence: float | None
+    calibrate: bool | None
+    horizon: float | None
+    adjust: Literal["auto", "cohort", "none"]
+    scheme: Literal["mccv", "kfold", "loo", "holdout", "batch", "cohort"] | None
     train_sizes: Sequence[int] | None
     balanced: bool
     folds: int | None
@@ -108,9 +150,7 @@ class ValidateTable(TypedDict, total=False):
     holdout: str | None
     holdout_values: Sequence[str] | None
     refit: Literal["all", "training"]
-    permutations: int
     signature_permutations: int
-    prevalence: float | None
     power: Sequence[float] | None
     trend: str | None
     trend_order: Sequence[str] | None
@@ -118,8 +158,15 @@ class ValidateTable(TypedDict, total=False):
 
 
 class SearchTable(TypedDict, total=False):
+    permutations: int
+    specificity: float | None
+    sensitivity: float | None
+    prevalence: float | None
+    calibrate: bool | None
+    horizon: float | None
+    adjust: Literal["auto", "cohort", "none"]
     preset: Literal["liu", "petricoin"] | None
-    classifier: Literal["svm_ap", "mlhd", "dlda", "knn", "cluster_map"]
+    classifier: str | None
     c: float
     kernel: Literal["linear", "poly", "rbf"]
     gamma: float | None
@@ -128,6 +175,7 @@ class SearchTable(TypedDict, total=False):
     distance: Literal["euclidean", "correlation"]
     size: int | None
     min_size: int | None
+    sizes: Sequence[int] | None
     fitness: Literal["guided", "accuracy"] | None
     seeded: bool
     population: int | None
@@ -138,13 +186,13 @@ class SearchTable(TypedDict, total=False):
     tournament: int
     crossover: float
     mutation: float
-    runs: int
+    runs: int | None
     early_stop: bool
-    patience: int
+    patience: int | None
     final: Literal["best", "consensus"]
     outer_folds: int
     outer_repeats: int
-    permutations: int
+    subsamples: int
     include: Sequence[str] | None
     include_sets: Sequence[str] | None
     include_where: Mapping[str, str | Sequence[str]] | None
@@ -166,7 +214,21 @@ class ClusterTable(TypedDict, total=False):
 
 
 class MarkersKeywords(StudyKeywords, RunningKeywords, total=False):
-    statistic: Literal["t", "welch", "s2n", "f", "wilcoxon", "paired"] | None
+    statistic: (
+        Literal[
+            "moderated_t",
+            "moderated_f",
+            "cox",
+            "linear",
+            "t",
+            "welch",
+            "s2n",
+            "f",
+            "wilcoxon",
+            "paired",
+        ]
+        | None
+    )
     permutations: int
     sd_floor: bool
     ranks: int
@@ -175,7 +237,14 @@ class MarkersKeywords(StudyKeywords, RunningKeywords, total=False):
 
 class ValidateKeywords(StudyKeywords, RunningKeywords, total=False):
     pipelines: Sequence[PipelineTable] | None
-    scheme: Literal["mccv", "kfold", "loo", "holdout", "batch"] | None
+    permutations: int
+    specificity: float | None
+    sensitivity: float | None
+    prevalence: float | None
+    calibrate: bool | None
+    horizon: float | None
+    adjust: Literal["auto", "cohort", "none"]
+    scheme: Literal["mccv", "kfold", "loo", "holdout", "batch", "cohort"] | None
     train_sizes: Sequence[int] | None
     balanced: bool
     folds: int | None
@@ -183,13 +252,11 @@ class ValidateKeywords(StudyKeywords, RunningKeywords, total=False):
     holdout: str | None
     holdout_values: Sequence[str] | None
     refit: Literal["all", "training"]
-    permutations: int
     signature_permutations: int
-    prevalence: float | None
     power: Sequence[float] | None
     trend: str | None
     trend_order: Sequence[str] | None
-    classifier: str
+    classifier: str | None
     c: float
     kernel: Literal["linear", "poly", "rbf"]
     gamma: float | None
@@ -198,19 +265,31 @@ class ValidateKeywords(StudyKeywords, RunningKeywords, total=False):
     distance: Literal["euclidean", "correlation"]
     multiclass: Literal["ova", "ap"]
     threshold: float | None
-    inner_folds: int
-    inner_repeats: int
-    parameters: Mapping[str, object]
-    pipelines_name: str | None
-    selector: Literal["all", "t", "f", "s2n", "rfe", "fixed", "ga"] | None
-    sizes: Sequence[int] | None
+    ridge: float | None
+    l1_ratio: float
+    penalties: int
+    min_ratio: float
+    equal_classes: bool
+    inner_folds: int | None
+    inner_repeats: int | None
     per_classifier: bool | None
     features: Sequence[str] | None
+    parameters: Mapping[str, object]
+    pipelines_name: str | None
+    selector: str | None
+    sizes: Sequence[int] | None
 
 
 class SearchKeywords(StudyKeywords, RunningKeywords, total=False):
+    permutations: int
+    specificity: float | None
+    sensitivity: float | None
+    prevalence: float | None
+    calibrate: bool | None
+    horizon: float | None
+    adjust: Literal["auto", "cohort", "none"]
     preset: Literal["liu", "petricoin"] | None
-    classifier: Literal["svm_ap", "mlhd", "dlda", "knn", "cluster_map"]
+    classifier: str | None
     c: float
     kernel: Literal["linear", "poly", "rbf"]
     gamma: float | None
@@ -219,6 +298,7 @@ class SearchKeywords(StudyKeywords, RunningKeywords, total=False):
     distance: Literal["euclidean", "correlation"]
     size: int | None
     min_size: int | None
+    sizes: Sequence[int] | None
     fitness: Literal["guided", "accuracy"] | None
     seeded: bool
     population: int | None
@@ -229,13 +309,13 @@ class SearchKeywords(StudyKeywords, RunningKeywords, total=False):
     tournament: int
     crossover: float
     mutation: float
-    runs: int
+    runs: int | None
     early_stop: bool
-    patience: int
+    patience: int | None
     final: Literal["best", "consensus"]
     outer_folds: int
     outer_repeats: int
-    permutations: int
+    subsamples: int
     include: Sequence[str] | None
     include_sets: Sequence[str] | None
     include_where: Mapping[str, str | Sequence[str]] | None

@@ -10,8 +10,10 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from panelforge.client.api.labels import with_label_type
 from panelforge.client.export.folder import export
 from panelforge.core.errors import InputError, listing, suggestion
+from panelforge.tasks.locked.file import TRAINING_SUFFIX
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,7 +69,8 @@ class Results:
         return list(self._stored.table_names)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        return self._stored.table(_full_name(name, self.tables, "table"))
+        table = self._stored.table(_full_name(name, self.tables, "table"))
+        return with_label_type(table, self.study.get("label_type"))
 
     def __contains__(self, name: str) -> bool:
         return any(name in (full, full.rsplit("/", 1)[-1]) for full in self.tables)
@@ -92,18 +95,19 @@ class Results:
 
     @property
     def models(self) -> list[str]:
-        return [
+        found = (
             name for name in self._stored.documents if name.split("/")[1] in ("model", "models")
-        ]
+        )
+        return [name for name in found if "version" in self._stored.documents[name]]
 
     def model(self, name: str | None = None) -> Model:
-        """A pipeline's locked model. By default the search's, or else the best pipeline's."""
+        """A pipeline's locked model. By default the recommended one: validate's, or the search's."""
         from panelforge.client.api.model import Model
+        from panelforge.tasks.locked.model import LockedModel
 
-        if name is None:
-            best = self.summary.get("validate", {}).get("pipeline")
-            name = "search/model" if "search" in self.summary else f"validate/models/{best}"
-        return Model(self._stored.documents[_full_name(name, self.models, "model")])
+        documents = self._stored.documents
+        name = _full_name(name or self._stored.recommended_model or "model", self.models, "model")
+        return Model(LockedModel.parse(documents[name], documents.get(name + TRAINING_SUFFIX)))
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write all that the command line would, and return the report's path."""

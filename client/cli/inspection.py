@@ -8,41 +8,60 @@ import pandas as pd
 
 from panelforge.core.errors import listing
 from panelforge.formats import quality
-from panelforge.formats.names import fold
 from panelforge.formats.study import Study
-from panelforge.methods.preprocess.kinds import choose_transform
+from panelforge.methods.preprocess.kinds import TRANSFORMS
 from panelforge.methods.resampling.design import Design, cramers_v
+from panelforge.tasks.context import kind_of
 
 _SCALES = {
-    "none": "already on a log or similar scale, so no transform by default",
-    "log2": "raw intensities, so log2 by default",
-    "logcpm": "counts, so log-CPM by default",
+    "logged": "already on a log or similar scale, so no transform by default",
+    "intensities": "raw intensities, so log2 by default",
+    "counts": "counts, so a filter, TMM and log-CPM by default",
+    "tpm": "TPM or FPKM, so log2(x + 1) by default",
+    "ct": "Ct values, which are logarithms already",
+    "beta": "beta values, which stay as they are",
 }
 _MOST_LINES = 40
 
 
 def describe(study: Study) -> Iterator[str]:
-    transform = "none" if study.spectra else choose_transform(study.values)
+    kind = kind_of(study)
+    transform = TRANSFORMS[kind]
     scale = "spectra, so baseline removal and normalisation by default" if study.spectra else None
     low, high = np.fmin.reduce(study.values), np.fmax.reduce(study.values)
     missing = int(np.isnan(study.values).sum())
     yield f"Shape:     {len(study.samples):,} samples × {len(study.features):,} features"
     yield f"Samples:   {listing(study.samples, 4)}"
     yield f"Features:  {listing(study.features, 4)}"
-    yield f"Scale:     {np.nanmin(low):.6g} to {np.nanmax(high):.6g}; {scale or _SCALES[transform]}"
+    yield f"Scale:     {np.nanmin(low):.6g} to {np.nanmax(high):.6g}; {scale or _SCALES[kind]}"
     yield f"Missing:   {missing:,} values ({missing / study.values.size:.2%})"
     yield f"Constant:  {int((low == high).sum()):,} features"
     if study.groups:
         yield f"Groups:    {len(set(study.groups)):,}"
-    if study.holdout:
-        yield f"Holdout:   {_tally(study.holdout.labels or ())}"
+    for name, cohort in study.cohorts.items():
+        classes_of = f"; {_tally(cohort.labels)}" if cohort.labels else ""
+        yield f"Holdout:   {name}, {len(cohort.samples):,} samples{classes_of}"
     if study.gene_sets:
         yield f"Gene sets: {len(study.gene_sets):,}"
     classes = [
         f"{name}: {count:,}{' (positive)' * (name == study.positive)}"
         for name, count in sorted(Counter(study.labels or ()).items())
     ]
-    yield from _section("Classes", classes or ["none, so it can be clustered or predicted"])
+    if study.times is not None and study.events is not None:
+        span = f"{min(study.times):g} to {max(study.times):g}, median {np.median(study.times):g}"
+        events = f"{sum(study.events):,} events, {len(study.events) - sum(study.events):,} censored"
+        yield from _section("Time to an event", [events, f"Follow-up: {span}"])
+    elif study.responses is not None:
+        values = np.array(study.responses)
+        span = (
+            f"{values.min():g} to {values.max():g}, mean {values.mean():.4g}, SD {values.std():.4g}"
+        )
+        yield from _section("Measured outcome", [span])
+    else:
+        yield from _section("Classes", classes or ["none, so it can be clustered or predicted"])
+    yield from _section(
+        "Covariates", [f"{name}: {_tally(own)}" for name, own in study.covariates.items()]
+    )
     columns = [f"{title}: {_tally(cells)}" for title, cells in study.sample_columns.items()]
     yield from _section("Sample columns", columns)
     yield from _section("Feature columns", list(study.feature_columns))
@@ -73,9 +92,7 @@ def _tally(cells: Sequence[str]) -> str:
 
 
 def _batches(study: Study) -> Iterator[str]:
-    """Also for a column called batch that no option names, since that is when it is missed."""
-    unnamed = (cells for title, cells in study.sample_columns.items() if fold(title) == "batch")
-    batches = study.batches or next(unnamed, None)
+    batches = study.batches
     if batches is None or study.labels is None:
         return
     design = Design.of(study.labels, None, batches)
@@ -89,6 +106,4 @@ def _batches(study: Study) -> Iterator[str]:
     )
     if guessed == 1 and len(study.classes) > 1:
         lines.append("Batch and class are fully confounded: no analysis can tell them apart.")
-    if study.batches is None:
-        lines.append("Analyses take account of it only when it is named with --batch.")
     yield from _section("Batch against class", lines)

@@ -12,7 +12,7 @@ from panelforge.core.errors import InputError, suggestion
 from panelforge.core.options import Options
 from panelforge.formats.spec import DataSpec
 from panelforge.tasks import registry
-from panelforge.tasks.spec import PreprocessSpec
+from panelforge.tasks.spec import PreprocessSpec, analysis_spec
 
 _OPENING = """\
 # A panelforge job. Run it with: panelforge run {name} --out results

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,8 @@ class Study:
     labels: Sequence[str] | None = None
     positive: str | None = None
     """Set exactly when there are two classes."""
+    label_type: str | None = None
+    """One of int, bool and float, where Python gave the labels as such."""
     times: Sequence[float] | None = None
     """Follow-up, in place of labels. NaN, where unknown, only in samples that are to be scored."""
     events: Sequence[bool] | None = None
@@ -77,9 +79,23 @@ class Study:
     def mz(self) -> NDArray[np.float64] | None:
         return np.array(self.features, dtype=np.float64) if self.spectra else None
 
-    @property
-    def holdout(self) -> Study | None:
-        return next(iter(self.cohorts.values()), None)
+    def take(self, rows: Sequence[int] | NDArray[np.int64]) -> Study:
+        """Some of its samples."""
+
+        def taken(cells: Sequence[Any] | None) -> Any:
+            return None if cells is None else [cells[row] for row in rows]
+
+        lists = ("samples", "labels", "times", "events", "responses", "groups", "batches")
+        part = replace(
+            self,
+            values=self.values[list(rows)],
+            covariates={key: taken(cells) for key, cells in self.covariates.items()},
+            sample_columns={key: taken(cells) for key, cells in self.sample_columns.items()},
+            **{name: taken(getattr(self, name)) for name in lists},
+        )
+        if len(part.classes) != 2:
+            return replace(part, positive=None)
+        return part if self.positive in part.classes else replace(part, positive=part.classes[-1])
 
     @cached_property
     def _header(self) -> bytes:

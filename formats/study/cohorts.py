@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -50,20 +49,6 @@ def group_copies(study: Study, reading: Reading) -> Study:
     return study if groups == list(study.groups or study.samples) else replace(study, groups=groups)
 
 
-def _take_samples(study: Study, rows: Sequence[int]) -> Study:
-    def take(cells: Sequence[Any] | None) -> Any:
-        return None if cells is None else [cells[row] for row in rows]
-
-    lists = ("samples", "labels", "times", "events", "responses", "groups", "batches")
-    return replace(
-        study,
-        values=study.values[list(rows)],
-        covariates={key: take(cells) for key, cells in study.covariates.items()},
-        sample_columns={key: take(cells) for key, cells in study.sample_columns.items()},
-        **{name: take(getattr(study, name)) for name in lists},
-    )
-
-
 def independent_part(
     study: Study, cohort: Study, name: str, reading: Reading, *, one_sheet: bool
 ) -> Study:
@@ -77,7 +62,7 @@ def independent_part(
         if len(copies) == len(twins):
             raise InputError(f"Every sample of {name} is also a training sample.")
         reading.note(f"Set aside samples of {name} that copy training samples: {listing(copies)}.")
-        cohort = _take_samples(cohort, [row for row, twin in enumerate(twins) if not twin])
+        cohort = cohort.take([row for row, twin in enumerate(twins) if not twin])
     group = reading.options.group
     if group and (both := sorted(set(study.groups or ()) & set(cohort.groups or ()))):
         raise InputError(
@@ -119,4 +104,4 @@ def _without_known_patients(
         raise InputError(f"Every patient of {name} is also in the training samples. {remedy}")
     seen = [sample for sample, who in zip(cohort.samples, theirs, strict=True) if who in both]
     reading.note(f"Set aside samples of {name} from training patients: {listing(seen)}. {remedy}")
-    return _take_samples(cohort, [row for row, who in enumerate(theirs) if who not in both])
+    return cohort.take([row for row, who in enumerate(theirs) if who not in both])

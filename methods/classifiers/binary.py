@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.kernels.univariate import REST
 from panelforge.methods.options import Multiclass
 from panelforge.methods.steps import Shape
-from panelforge.methods.kernels.univariate import REST
 
 
 @cache

@@ -5,10 +5,10 @@ import numpy as np
 from panelforge.methods.arrays import Floats
 from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
 from panelforge.methods.genetic import scorers
+from panelforge.methods.kernels.cluster_map import NEW_CLUSTER, fit_map, match_map
 from panelforge.methods.options import StepOptions
 from panelforge.methods.resampling.design import Design
 from panelforge.methods.steps import Shape
-from panelforge.methods.kernels.cluster_map import NEW_CLUSTER, fit_map, match_map
 
 _CONFIDENT_SHARE = 0.8
 

@@ -7,10 +7,10 @@ import numpy as np
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
 from panelforge.methods.genetic import scorers
-from panelforge.methods.options import StepOptions
-from panelforge.methods.steps import Shape
 from panelforge.methods.kernels import moments, shrinkage
+from panelforge.methods.options import StepOptions
 from panelforge.methods.resampling.design import Design
+from panelforge.methods.steps import Shape
 
 # Directions of less pooled variance than this, in standardised units, are left out.
 _SINGULAR = 1e-8

@@ -73,7 +73,9 @@ class Foreign(Classifier):
         if hasattr(estimator, "predict_proba"):
             shares = np.nan_to_num(estimator.predict_proba(x), nan=1 / self.n_classes)
             shares = shares.astype(np.float64)
-            return Calls(shares, calls, shares[called], shares[called] >= CONFIDENT_PROBABILITY, shares)
+            return Calls(
+                shares, calls, shares[called], shares[called] >= CONFIDENT_PROBABILITY, shares
+            )
         scores = np.eye(self.n_classes)[calls]
         if hasattr(estimator, "decision_function"):
             outputs = estimator.decision_function(x)

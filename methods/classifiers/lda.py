@@ -7,9 +7,9 @@ import numpy as np
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.base import Training, Weights
 from panelforge.methods.classifiers.discriminant import Discriminant
+from panelforge.methods.kernels import moments
 from panelforge.methods.options import StepOptions
 from panelforge.methods.steps import Shape
-from panelforge.methods.kernels import moments
 
 # The diagonal counts for so many samples, and so many more for each feature.
 _PRIOR_SAMPLES, _PRIOR_SAMPLES_PER_FEATURE = 60.0, 0.1

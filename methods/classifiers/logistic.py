@@ -14,13 +14,17 @@ _TOLERANCE = 1e-6
 
 class Logistic(Discriminant):
     title = "logistic regression"
-    words = "logistic regression with a ridge penalty (C = {c:g}; le Cessie and van Houwelingen 1992)"
+    words = (
+        "logistic regression with a ridge penalty (C = {c:g}; le Cessie and van Houwelingen 1992)"
+    )
     keys = ("c", "equal_classes")
 
     @classmethod
     def seconds(cls, options: StepOptions, shape: Shape) -> float:
         width = min(shape.samples, shape.size)
-        return shape.product_seconds + 40 * (4e-5 + 1e-9 * shape.samples * (width + 20 * shape.outputs))
+        return shape.product_seconds + 40 * (
+            4e-5 + 1e-9 * shape.samples * (width + 20 * shape.outputs)
+        )
 
     @classmethod
     def learn(cls, options: StepOptions, training: Training) -> Weights:

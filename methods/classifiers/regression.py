@@ -51,7 +51,10 @@ class OwnFit(_Linear):
         if training.fitted is not None:
             return training.fitted
         outputs = training.samples.outcome.outputs  # there was nothing to learn
-        return {"weights": np.zeros((outputs, training.x.shape[1])), "intercepts": np.zeros(outputs)}
+        return {
+            "weights": np.zeros((outputs, training.x.shape[1])),
+            "intercepts": np.zeros(outputs),
+        }
 
 
 class _Ridge(_Linear):
@@ -97,7 +100,10 @@ class RidgeRegression(_Ridge):
         ridge = options.ridge or _linear_ridge(x)
         gram = components.T @ components + ridge * np.eye(len(components.T))
         weights = back(np.linalg.solve(gram, components.T @ outcome.response().y)[None])
-        return {"weights": weights, "intercepts": outcome.response().y.mean() - weights @ x.mean(axis=0)}
+        return {
+            "weights": weights,
+            "intercepts": outcome.response().y.mean() - weights @ x.mean(axis=0),
+        }
 
 
 def _linear_ridge(x: Floats) -> float:

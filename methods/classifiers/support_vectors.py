@@ -44,7 +44,9 @@ class SupportVectors(Classifier):
 
     @classmethod
     def seconds(cls, options: StepOptions, shape: Shape) -> float:
-        products = 4e-11 * shape.samples**2 * shape.size * (shape.outputs if options.per_classifier else 1)
+        products = (
+            4e-11 * shape.samples**2 * shape.size * (shape.outputs if options.per_classifier else 1)
+        )
         return super().seconds(options, shape) + products + solving_seconds(cls.multiclass, shape)
 
     @classmethod

@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.base import Calls, Classifier, Training, Weights
 from panelforge.methods.classifiers.binary import combine, contrasts_of, signs_of
-from panelforge.core.errors import InputError
 from panelforge.methods.genetic import scorers
-from panelforge.methods.options import Multiclass, StepOptions
-from panelforge.methods.steps import Shape
 from panelforge.methods.jit import kernel
 from panelforge.methods.kernels.moments import frozen, moments_of
 from panelforge.methods.kernels.univariate import REST
+from panelforge.methods.options import Multiclass, StepOptions
 from panelforge.methods.resampling.design import Design
+from panelforge.methods.steps import Shape
 
 _CONFIDENT_STRENGTH = 0.3
 _CONFIDENT_SHARE = 0.8

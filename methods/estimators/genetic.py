@@ -1,18 +1,24 @@
 """The genetic search as a scikit-learn selector."""
 
+from dataclasses import replace
 from typing import Any
 
 from panelforge.core.errors import InputError
-from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.estimators.labelled import stream_of
 from panelforge.methods.estimators.selectors import PanelSelector
-from panelforge.methods.genetic.select import select_panel
-from panelforge.methods.resampling.design import Design
+from panelforge.methods.pipelines.options import PipelineOptions
+from panelforge.methods.selectors.genetic import GUIDED_GENERATIONS, GUIDED_POPULATION, Genetic
 
 
 class GeneticSelector(PanelSelector):
-    """One run of the default search, on three islands. `panel_` is in column order."""
+    """One run of the default search, on three islands. `panel_` is in column order.
+
+    Parameters
+    ----------
+    size : features to keep.
+    classifier, c : the model that the panel is for. Only "cluster_map" changes the fitness.
+    generations, population : of each island.
+    random_state : fixes the search.
+    """
 
     def __init__(
         self,
@@ -20,8 +26,8 @@ class GeneticSelector(PanelSelector):
         *,
         classifier: str = "svm_ap",
         c: float = 1.0,
-        generations: int = 200,
-        population: int = 20,
+        generations: int = GUIDED_GENERATIONS,
+        population: int = GUIDED_POPULATION,
         random_state: Any = None,
     ) -> None:
         self.size = size
@@ -31,9 +37,13 @@ class GeneticSelector(PanelSelector):
         self.population = population
         self.random_state = random_state
 
-    def _select(self, x: Floats, design: Design, size: int) -> Ints:
+    def _selector(self, size: int) -> Genetic:
         if self.generations < 1 or self.population < 2:
             raise InputError("The search needs a generation and a population of two, or more.")
-        options = ClassifierOptions.parse({"classifier": self.classifier, "c": self.c})
-        budget = {"generations": int(self.generations), "population": int(self.population)}
-        return select_panel(x, design, size, options, stream_of(self.random_state), **budget)
+        options = PipelineOptions.parse({"classifier": self.classifier, "c": self.c})
+        plan = Genetic(options).plan([size])
+        rules = plan.strategy.rules._replace(population=int(self.population))
+        schedule = replace(plan.strategy.schedule, generations=int(self.generations))
+        return Genetic(
+            options, replace(plan, strategy=replace(plan.strategy, rules=rules, schedule=schedule))
+        )

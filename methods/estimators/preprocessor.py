@@ -1,6 +1,6 @@
 """The `[preprocess]` table as a transformer."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,14 +9,29 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Floats
-from panelforge.methods.preprocess.kinds import Transform, choose_transform
-from panelforge.methods.preprocess.scaling import Recipe, learn_scaling, transform_samples
+from panelforge.methods.preprocess.kinds import TRANSFORMS, infer_kind
+from panelforge.methods.preprocess.profiles import transform_samples
+from panelforge.methods.preprocess.recipe import Impute, Recipe, Transform
+from panelforge.methods.preprocess.scaling import learn_scaling
 
 
 class Preprocessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Clip, take logarithms, filter, fill gaps and standardise, all as learnt in `fit`.
 
-    `log` is the job file's `transform`, a name that scikit-learn keeps for the method.
+    Parameters
+    ----------
+    log : the job file's `transform`, a name that scikit-learn keeps for the method.
+    floor, ceiling : limits that values are clipped to, before a logarithm.
+    min_fold, min_range : keep features whose largest value exceeds their least by so much.
+    impute : "mean", "median", "low" or "high".
+    top_variance : keep this many features, those of highest variance.
+    standardize : scale each feature by its training mean and SD.
+
+    Attributes
+    ----------
+    recipe_ : the settled steps.
+    reference_ : the reference features of "tmm" and "rank", or None.
+    scaling_ : the kept `features`, with each one's `fill`, `centre` and `spread`.
     """
 
     def __init__(
@@ -27,7 +42,7 @@ class Preprocessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
         ceiling: float | None = None,
         min_fold: float | None = None,
         min_range: float | None = None,
-        impute: Literal["mean", "median"] = "mean",
+        impute: Impute = "mean",
         top_variance: int | None = None,
         standardize: bool = True,
     ) -> None:
@@ -45,21 +60,29 @@ class Preprocessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
         return np.asarray(validate_data(self, X, reset=reset, **checks))
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        if self.log not in ("auto", "none", "log2", "logcpm"):
-            raise InputError(f"log must be auto, none, log2 or logcpm, not {self.log!r}.")
-        if self.impute not in ("mean", "median"):
-            raise InputError(f"impute must be mean or median, not {self.impute!r}.")
+        for key, known in (("log", ("auto", *get_args(Transform))), ("impute", get_args(Impute))):
+            if getattr(self, key) not in known:
+                raise InputError(
+                    f"{key} must be one of {', '.join(known)}, not {getattr(self, key)!r}."
+                )
         x, settings = self._read(X, reset=True), self.get_params()
         del settings["log"]
-        self.recipe_ = Recipe(choose_transform(x) if self.log == "auto" else self.log, **settings)
-        self.scaling_ = learn_scaling(transform_samples(x, self.recipe_), np.arange(len(x)))
+        self.recipe_ = Recipe(
+            TRANSFORMS[infer_kind(x)] if self.log == "auto" else self.log, **settings
+        )
+        profiles = transform_samples(x, self.recipe_).normalised(np.arange(len(x)))
+        self.reference_, self.scaling_ = (
+            profiles.reference,
+            learn_scaling(profiles, np.arange(len(x))),
+        )
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return self.scaling_.apply(
-            transform_samples(self._read(X, reset=False), self.recipe_).values
-        )
+        values = transform_samples(self._read(X, reset=False), self.recipe_).values
+        if self.reference_:
+            values = self.reference_.apply(values, values.take(self.reference_.features, axis=1))
+        return self.scaling_.apply(values)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
         return np.asarray(super().get_feature_names_out(input_features)[self.scaling_.features])

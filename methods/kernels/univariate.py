@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from panelforge.methods.arrays import Bools, Floats, Ints, aligned
-from panelforge.methods.kernels import moments
 from panelforge.methods.jit import helper, kernel
+from panelforge.methods.kernels import moments
 from panelforge.methods.kernels.inlined.simd import (
     LANES,
     first_lane,

@@ -128,7 +128,9 @@ class Samples:
         strata = outcome.strata()
         count = max(outcome.outputs, int(strata.max()) + 1)
         design = Design.of(strata, groups, batches).relabel(strata, count)
-        return cls(outcome, design, np.empty((len(strata), 0)) if covariates is None else covariates)
+        return cls(
+            outcome, design, np.empty((len(strata), 0)) if covariates is None else covariates
+        )
 
     def __len__(self) -> int:
         return len(self.design)

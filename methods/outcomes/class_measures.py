@@ -184,7 +184,10 @@ class ClassEstimate(Estimate):
 
     def _brier(self) -> Statistic | None:
         """On scikit-learn's scale."""
-        half, scale = self.share(self.sums.brier, self.sums.forecasts), min(self.sums.roc.shape[0] - 1, 2)
+        half, scale = (
+            self.share(self.sums.brier, self.sums.forecasts),
+            min(self.sums.roc.shape[0] - 1, 2),
+        )
         if half is None:
             return None
 

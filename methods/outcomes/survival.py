@@ -75,7 +75,9 @@ class Survival(Outcome):
         risks = None
         if covariates.shape[1]:
             ridge = _RIDGE * covariates.var(axis=0) + 1e-9
-            risks = covariates @ fit_cox(covariates, self.times, self.events, ridge=ridge).coefficients
+            risks = (
+                covariates @ fit_cox(covariates, self.times, self.events, ridge=ridge).coefficients
+            )
         return martingale_residuals(self.times, self.events, risks)
 
     def fit_calibration(self, held: OutOfFold) -> tuple[Calibration, Floats]:
@@ -94,7 +96,11 @@ class Survival(Outcome):
             fit = fit_cox(x, times, events, ridge=_RIDGE * copies)
             found = fit.coefficients
             if found[0] < LEAST_SLOPE:
-                rest = fit_cox(x[:, 1:], times, events, ridge=_RIDGE * copies) if len(found) > 1 else None
+                rest = (
+                    fit_cox(x[:, 1:], times, events, ridge=_RIDGE * copies)
+                    if len(found) > 1
+                    else None
+                )
                 found = np.r_[LEAST_SLOPE, rest.coefficients if rest else []]
             level = np.log(max(baseline_hazard(times, events, x @ found, self.horizon), 1e-9))
             slope, error = found[0] / unit, np.sqrt(fit.covariance[0, 0] * copies) / unit
@@ -148,7 +154,9 @@ class Survival(Outcome):
         return measures.Censoring.of(self.times, self.events)
 
     def quick_measure(self, held: HeldOut, scores: Floats) -> float:
-        counts = [measures.concordance_counts(*split) for _, split in self._splits(held, scores[:, 0])]
+        counts = [
+            measures.concordance_counts(*split) for _, split in self._splits(held, scores[:, 0])
+        ]
         concordant, comparable = np.hstack(counts).sum(axis=1)
         return float(concordant / (comparable or np.nan))
 
@@ -167,7 +175,10 @@ class Survival(Outcome):
     def columns(self, predictions: Predictions) -> Columns:
         columns: Columns = {"risk": predictions.scores[:, 0]}
         if isinstance(predictions, Risks):
-            columns |= {"risk_group": predictions.high_risk * 1, "event_free": predictions.event_free}
+            columns |= {
+                "risk_group": predictions.high_risk * 1,
+                "event_free": predictions.event_free,
+            }
         return columns
 
     @property

@@ -65,7 +65,9 @@ def evaluate_fold(fold: Fold, pipeline: Pipeline, test: Ints) -> list[Trial]:
     for panel in fold.panels(pipeline):
         fold.progress(pipeline.name)
         model = fold.fit(pipeline, panel)
-        chosen = model.scaling.features[: None if pipeline.selects or fold.raw.recipe.filters else 0]
+        chosen = model.scaling.features[
+            : None if pipeline.selects or fold.raw.recipe.filters else 0
+        ]
         counts = np.array([[len(chosen)], [model.evaluations]])
         trials.append(Trial(model.predict(fold.profiles.values, test), chosen, *counts))
     return trials
@@ -107,7 +109,9 @@ def _evaluate_stack(sets: TrainingSets, pipeline: Pipeline, constant: Ints) -> l
             panels = np.tile(pipeline.signature, (len(trains), 1))
         elif pipeline.selector.ranks_splits:
             barred = _barred(profiles, trains)
-            panels, constant[numbers] = pipeline.selector.rank_splits(profiles, design, trains, barred, most)
+            panels, constant[numbers] = pipeline.selector.rank_splits(
+                profiles, design, trains, barred, most
+            )
         else:
             return []
         stack = scale_panels(profiles, trains, panels, standardize=pipeline.model.standardize)

@@ -42,7 +42,9 @@ class Fold:
     prepared: Sequence[Arrays] = ()
     constant: int = field(default=0, init=False)
     """How many features did not vary, once any pipeline has scaled them all."""
-    _scaled: dict[tuple[int, bool], tuple[Scaling, Floats]] = field(default_factory=dict, init=False)
+    _scaled: dict[tuple[int, bool], tuple[Scaling, Floats]] = field(
+        default_factory=dict, init=False
+    )
 
     @cached_property
     def profiles(self) -> Profiles:
@@ -74,7 +76,12 @@ class Fold:
         follows = selector.wraps_model or not selector.takes_sizes
         scaling, x = self.scaled(pipeline, standardize=pipeline.model.standardize or not follows)
         training = Training(
-            x, self._seen[0], self.stream, scaling.spread, prepared=self.prepared, progress=self.progress
+            x,
+            self._seen[0],
+            self.stream,
+            scaling.spread,
+            prepared=self.prepared,
+            progress=self.progress,
         )
         if selector.takes_covariates or not self.everyone.covariates.shape[1]:
             return training
@@ -96,7 +103,11 @@ class Fold:
         if pipeline.selector.takes_sizes:
             scaling, x = scaling.take(panel.columns), x.take(panel.columns, axis=1)
         samples, present = self._seen
-        training = Training(x, samples, self.stream, panels=panel.by_classifier, fitted=panel.fitted)
+        training = Training(
+            x, samples, self.stream, panels=panel.by_classifier, fitted=panel.fitted
+        )
         outputs = self.everyone.outcome.outputs
         used, fitted = Fitted.of(pipeline.options, training, present, outputs).pruned()
-        return FittedPanel(scaling if used is None else scaling.take(used), fitted, panel.evaluations)
+        return FittedPanel(
+            scaling if used is None else scaling.take(used), fitted, panel.evaluations
+        )

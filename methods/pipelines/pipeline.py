@@ -82,7 +82,9 @@ def settle(options: PipelineOptions, outcome: Outcome, shape: Shape) -> Pipeline
             raise InputError(f'{key} = "{given}" cannot predict {outcome.noun}.')
     sizes = options.sizes or [min(size, shape.features) for size in selector.sizes or ()]
     if max(sizes, default=0) > shape.features:
-        raise InputError(f"A panel of {max(sizes):,} cannot be chosen from {shape.features:,} features.")
+        raise InputError(
+            f"A panel of {max(sizes):,} cannot be chosen from {shape.features:,} features."
+        )
     options = options.replace(
         selector=name, classifier=classifier, sizes=tuple(sorted(set(sizes))) or None
     )

@@ -33,7 +33,11 @@ def infer_kind(values: Floats) -> str:
     # Estimated counts are whole wherever a gene shares no reads with another.
     if (seen == np.rint(seen)).mean() > 0.3:
         return "counts" if _are_counts(np.rint(cells), np.nansum(values, axis=1)) else "intensities"
-    return "tpm" if len(seen) < len(cells) and seen.min() < 1 < np.median(seen) * 1e3 else "intensities"
+    return (
+        "tpm"
+        if len(seen) < len(cells) and seen.min() < 1 < np.median(seen) * 1e3
+        else "intensities"
+    )
 
 
 def choose_impute(values: Floats, kind: str) -> Impute:

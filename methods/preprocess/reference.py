@@ -86,7 +86,9 @@ def learn_reference(
 
 
 def _for_counts(training: Floats, wanted: int | None) -> tuple[Reference, Bools]:
-    expressed = counts.expressed(training, max(_FEWEST_EXPRESSING, _EXPRESSING_SHARE * len(training)))
+    expressed = counts.expressed(
+        training, max(_FEWEST_EXPRESSING, _EXPRESSING_SHARE * len(training))
+    )
     libraries = np.maximum(counts.library_sizes(training), 1.0)
     library = float(libraries.mean())
     usable = np.flatnonzero(expressed) if expressed.any() else np.arange(len(expressed))

@@ -53,7 +53,11 @@ class Genetic(Selector):
 
     def search(self, training: Training, sizes: Sequence[int]) -> Search:
         strategy, design = self.plan(sizes).strategy, training.design
-        scorer = self.model.scorer(self.options, training.x, design) if strategy.fitness == "accuracy" else None
+        scorer = (
+            self.model.scorer(self.options, training.x, design)
+            if strategy.fitness == "accuracy"
+            else None
+        )
         target = training.samples.outcome.residuals(training.covariates)
         return Search(training.x, design, scorer, strategy, training.units, target)
 
@@ -68,7 +72,9 @@ class Genetic(Selector):
                 training.progress(f"run {run + 1}, generation {generation:,}, loss {loss:.3g}")
 
             stream = training.stream.child("run", run)
-            found[run] = search.evolution.advance(before.get(run, {}), islands, epochs, stream, report)
+            found[run] = search.evolution.advance(
+                before.get(run, {}), islands, epochs, stream, report
+            )
         return pack_islands(found)
 
     def runs(self, search: Search, training: Training, sizes: Sequence[int]) -> list[Run]:
@@ -111,7 +117,9 @@ def final_panel(
 ) -> Ints:
     """Of that size, or the nearest that the search had features for."""
     at = int(np.clip(size, search.rules.smallest, search.rules.largest)) - search.rules.smallest
-    own = [run._replace(elites=run.elites[at : at + 1], losses=run.losses[at : at + 1]) for run in runs]
+    own = [
+        run._replace(elites=run.elites[at : at + 1], losses=run.losses[at : at + 1]) for run in runs
+    ]
     return search.final_panel(own, rule)
 
 
@@ -128,7 +136,9 @@ def unpack_islands(parts: Sequence[Arrays]) -> dict[int, dict[int, Island]]:
     runs: dict[int, dict[int, Island]] = {}
     for part in parts:
         for row, (run, number) in enumerate(zip(part["run"], part["island"], strict=True)):
-            panels, losses, trace = (part[name][row].copy() for name in ("panels", "losses", "trace"))
+            panels, losses, trace = (
+                part[name][row].copy() for name in ("panels", "losses", "trace")
+            )
             evaluations, idle = int(part["evaluations"][row]), int(part["idle"][row])
             island = Island(panels, losses, trace, evaluations, idle)
             runs.setdefault(int(run), {})[int(number)] = island

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from panelforge.core.errors import InputError, listing
-from panelforge.methods.arrays import Bools, Ints
-from panelforge.methods.preprocess.profiles import Profiles
-from panelforge.methods.resampling.design import Design
+from panelforge.methods.arrays import Ints
 from panelforge.methods.selectors.base import Panel, Selector
 from panelforge.methods.steps import EVERY_OUTCOME, Shape, Training
 

@@ -45,14 +45,23 @@ class Lasso(Selector):
         if not sizes:
             return [_panel(path, int(deviances.argmin()), len(path.features), outputs)]
         # The last fit of that size; failing that, the largest coefficients of the first beyond it.
-        steps = (np.flatnonzero(active == size)[-1:].tolist() or [np.argmax(np.append(active[:-1], size) >= size)] for size in sizes)
-        return [_panel(path, int(step), size, outputs) for [step], size in zip(steps, sizes, strict=True)]
+        steps = (
+            np.flatnonzero(active == size)[-1:].tolist()
+            or [np.argmax(np.append(active[:-1], size) >= size)]
+            for size in sizes
+        )
+        return [
+            _panel(path, int(step), size, outputs)
+            for [step], size in zip(steps, sizes, strict=True)
+        ]
 
     def seconds(self, shape: Shape, sizes: Sequence[int]) -> float:
         paths = 1 if sizes else 1 + self._inner[0] * self._inner[1] / 2
         cells, outputs = shape.samples * shape.features, shape.outputs if shape.outputs > 2 else 1
         active = min(sizes[-1] if sizes else 200, shape.samples, shape.features)
-        return paths * (4e-3 + cells * (3e-9 + 1e-9 * outputs) + 5e-7 * shape.samples * active * outputs)
+        return paths * (
+            4e-3 + cells * (3e-9 + 1e-9 * outputs) + 5e-7 * shape.samples * active * outputs
+        )
 
 
 def _panel(path: Path, step: int, size: int, outputs: int) -> Panel:
@@ -64,4 +73,6 @@ def _panel(path: Path, step: int, size: int, outputs: int) -> Panel:
     intercepts = path.intercepts[step]
     if len(weights) < outputs:  # two classes have one set of weights, for the second
         weights, intercepts = np.vstack([0 * weights, weights]), np.r_[0.0, intercepts]
-    return Panel(columns, fitted={"weights": np.ascontiguousarray(weights), "intercepts": intercepts})
+    return Panel(
+        columns, fitted={"weights": np.ascontiguousarray(weights), "intercepts": intercepts}
+    )

@@ -15,9 +15,12 @@ if TYPE_CHECKING:
     from panelforge.methods.estimators.classifiers import (
         DLDA,
         KNN,
+        LDA,
         MLHD,
         SVM,
         ClusterMap,
+        Lasso,
+        Logistic,
         ShrunkenCentroids,
         WeightedVoting,
     )
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from panelforge.methods.estimators.preprocessor import Preprocessor
     from panelforge.methods.estimators.selectors import (
         FixedSelector,
+        LassoSelector,
         RFESelector,
         UnivariateSelector,
     )
@@ -32,6 +36,7 @@ if TYPE_CHECKING:
 __all__ = [
     "DLDA",
     "KNN",
+    "LDA",
     "MLHD",
     "SVM",
     "ClusterMap",
@@ -39,6 +44,9 @@ __all__ = [
     "GeneticSelector",
     "InputError",
     "Job",
+    "Lasso",
+    "LassoSelector",
+    "Logistic",
     "Model",
     "PanelforgeError",
     "Preprocessor",
@@ -65,11 +73,11 @@ _HOMES = {
     "core.errors": "InputError PanelforgeError",
     "formats.study": "Study",
     "methods.estimators.classifiers": (
-        "DLDA KNN MLHD SVM ClusterMap ShrunkenCentroids WeightedVoting"
+        "DLDA KNN LDA MLHD SVM ClusterMap Lasso Logistic ShrunkenCentroids WeightedVoting"
     ),
     "methods.estimators.genetic": "GeneticSelector",
     "methods.estimators.preprocessor": "Preprocessor",
-    "methods.estimators.selectors": "FixedSelector RFESelector UnivariateSelector",
+    "methods.estimators.selectors": "FixedSelector LassoSelector RFESelector UnivariateSelector",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

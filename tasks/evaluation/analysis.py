@@ -123,10 +123,14 @@ class Evaluation(Analysis[Spec]):
         rounds = splits.rounds
         each = splits.fits_in(rounds[0]) * fitting + len(rounds[0]) * assessing
         if each <= self.target:
-            rows = splits.candidates * len(rounds[0]) * (len(splits.samples) - splits.train_size + 1)
+            rows = (
+                splits.candidates * len(rounds[0]) * (len(splits.samples) - splits.train_size + 1)
+            )
             for run in batches(len(rounds), each, most=max(1, _SHARD_ROWS // rows)):
                 span = [run.start, run.stop]
-                yield self.shard("test", *place, run.start, seconds=len(run) * each, place=place, rounds=span)
+                yield self.shard(
+                    "test", *place, run.start, seconds=len(run) * each, place=place, rounds=span
+                )
             return
         for at, units in enumerate(rounds):
             fits = []
@@ -136,10 +140,16 @@ class Evaluation(Analysis[Spec]):
                     needs = yield from self.prepare(place, at, run.start)
                     seconds = self.unprepared_seconds(fitting) if needs else fitting
                 where = {"place": place, "round_": at, "fits": [run.start, run.stop]}
-                yield (fit := self.shard("fit", *place, at, run.start, needs=needs, seconds=seconds, **where))
+                yield (
+                    fit := self.shard(
+                        "fit", *place, at, run.start, needs=needs, seconds=seconds, **where
+                    )
+                )
                 fits.append(fit.key)
             seconds = len(units) * assessing
-            yield self.shard("test", *place, at, needs=fits, seconds=seconds, place=place, rounds=[at, at + 1])
+            yield self.shard(
+                "test", *place, at, needs=fits, seconds=seconds, place=place, rounds=[at, at + 1]
+            )
 
     def _shuffles(self) -> Iterator[Shard]:
         if not self.spec.permutations:
@@ -151,25 +161,41 @@ class Evaluation(Analysis[Spec]):
             for stage in stages if len(run) == 1 and each > self.target else ():
                 needs[f"stage {stage}"] = yield from self._cover(Place(run.stop, stage))
             seconds = 0.05 if needs else len(run) * each
-            yield self.gathering("shuffle", run.start, needs=needs, seconds=seconds, labellings=labellings)
+            yield self.gathering(
+                "shuffle", run.start, needs=needs, seconds=seconds, labellings=labellings
+            )
 
     def training_sets(
-        self, place: Place, round_: Round, fits: slice, progress: Progress, prepared: Sequence[Arrays] = ()
+        self,
+        place: Place,
+        round_: Round,
+        fits: slice,
+        progress: Progress,
+        prepared: Sequence[Arrays] = (),
     ) -> TrainingSets:
         def report(text: str) -> None:
             shuffle = f"shuffle {place.labelling:,}, " if place.labelling else ""
             progress(f"{shuffle}from split {round_.numbers.start + 1:,}: {text}")
 
         samples, streams = self.splits(place).samples, round_.streams[fits]
-        return TrainingSets(self.setup.context.raw, samples, round_.fits[fits], streams, report, prepared)
+        return TrainingSets(
+            self.setup.context.raw, samples, round_.fits[fits], streams, report, prepared
+        )
 
     def fit(
-        self, inputs: Sequence[Arrays], progress: Progress, place: list[int], round_: int, fits: list[int]
+        self,
+        inputs: Sequence[Arrays],
+        progress: Progress,
+        place: list[int],
+        round_: int,
+        fits: list[int],
     ) -> Output:
         """Some of the fits of a round that is too long for one shard."""
         where = Place(*place)
         splits = self.splits(where)
-        sets = self.training_sets(where, splits.round(splits.rounds[round_]), slice(*fits), progress, inputs)
+        sets = self.training_sets(
+            where, splits.round(splits.rounds[round_]), slice(*fits), progress, inputs
+        )
         return Output(pack_trials(*evaluate(sets, self.setup_for(where).pipelines)))
 
     def _assess(
@@ -180,7 +206,9 @@ class Evaluation(Analysis[Spec]):
             if fitted:
                 found = unpack_trials(fitted, len(setup.candidates), splits.samples.outcome)
             else:
-                found = evaluate(self.training_sets(place, round_, slice(None), progress), setup.pipelines)
+                found = evaluate(
+                    self.training_sets(place, round_, slice(None), progress), setup.pipelines
+                )
             yield assess(splits, round_, *found, setup.rule)
 
     def test(
@@ -216,7 +244,9 @@ class Evaluation(Analysis[Spec]):
             for stage in range(len(self.setup.stages)):
                 place = Place(labelling, stage)
                 if earlier:
-                    evidence = Evidence.merged(earlier[f"stage {stage}"], self.setup.samples.outcome)
+                    evidence = Evidence.merged(
+                        earlier[f"stage {stage}"], self.setup.samples.outcome
+                    )
                 else:
                     assessed = self._assess(place, slice(None), (), progress)
                     evidence = reduce(add, (own.evidence for own in assessed))
@@ -226,7 +256,9 @@ class Evaluation(Analysis[Spec]):
 
     def discover(self, inputs: dict[str, list[Arrays]]) -> Discovery:
         setup, outcome = self.setup, self.setup.samples.outcome
-        stages = [Evidence.merged(inputs[f"stage {at}"], outcome) for at in range(len(setup.stages))]
+        stages = [
+            Evidence.merged(inputs[f"stage {at}"], outcome) for at in range(len(setup.stages))
+        ]
         extra = inputs[f"stage {FINAL}"]
         final = Evidence.merged(extra, outcome) if extra else stages[-1] if stages else None
         return Discovery(setup, stages, final, joined(inputs["null"]) if inputs["null"] else None)

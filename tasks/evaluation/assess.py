@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from panelforge.core.shards import Progress
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.outcomes.base import Columns, Outcome, Samples
 from panelforge.methods.outcomes.calibration import CallRule, OutOfFold
@@ -14,7 +15,6 @@ from panelforge.methods.pipelines.evaluate import TrainingSets, Trial, evaluate
 from panelforge.methods.pipelines.pipeline import Pipeline
 from panelforge.methods.preprocess.profiles import Profiles
 from panelforge.methods.streams import Stream
-from panelforge.core.shards import Progress
 from panelforge.tasks.evaluation.evidence import Evidence, Scores, Selections, Totals
 from panelforge.tasks.evaluation.splits import Round, Splits
 
@@ -93,7 +93,9 @@ def assess(
         selections=Selections.counted(np.arange(len(trials)).repeat(lengths), columns),
         scores=Scores(held.rows[early], np.stack([each.scores[early] for each in own], axis=1)),
     )
-    return replace(assessed, evidence=evidence, absent=absent.sum(axis=1), constant=constant[:count])
+    return replace(
+        assessed, evidence=evidence, absent=absent.sum(axis=1), constant=constant[:count]
+    )
 
 
 def cross_validated(
@@ -108,8 +110,12 @@ def cross_validated(
     """Of a small pipeline at one size, at once and uncalibrated."""
     folds = min(folds, samples.design.n_groups)
     round_ = Splits("kfold", samples, stream, 1, folds, repeats).round(range(folds * repeats))
-    [trial], _ = evaluate(TrainingSets(profiles, samples, round_.fits, round_.streams, progress), [pipeline])
-    sums, _ = samples.outcome.accumulate(HeldOut.of(~round_.trains), uncalibrated(trial.predictions))
+    [trial], _ = evaluate(
+        TrainingSets(profiles, samples, round_.fits, round_.streams, progress), [pipeline]
+    )
+    sums, _ = samples.outcome.accumulate(
+        HeldOut.of(~round_.trains), uncalibrated(trial.predictions)
+    )
     return samples.outcome.estimate(samples.design, sums, "kfold")
 
 

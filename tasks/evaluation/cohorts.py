@@ -36,7 +36,9 @@ class CohortTest:
         return self.scored.estimate(), self.as_given and self.as_given.estimate()
 
 
-def score_cohort(model: LockedModel, name: str, study: Study, adjust: str, prevalence: float | None) -> CohortTest:
+def score_cohort(
+    model: LockedModel, name: str, study: Study, adjust: str, prevalence: float | None
+) -> CohortTest:
     large = len(study.samples) >= alignment.FEWEST_SAMPLES
     aligns = adjust == "cohort" or (adjust == "auto" and large and model.needs_alignment(study))
     try:
@@ -45,7 +47,9 @@ def score_cohort(model: LockedModel, name: str, study: Study, adjust: str, preva
     except InputError as error:
         raise InputError(f"The test cohort ({name}) cannot be scored. {error}") from None
     outcome, _ = model.truth(study, prevalence)
-    return CohortTest(name, replace(scored, outcome=outcome), before and replace(before, outcome=outcome))
+    return CohortTest(
+        name, replace(scored, outcome=outcome), before and replace(before, outcome=outcome)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +73,13 @@ def try_on_cohorts(
     if not (tests := [test for test, rows in zip(tests, fresh, strict=True) if len(rows)]):
         raise InputError("No test sample is both new to the model and of a known outcome.")
     fresh = [rows for rows in fresh if len(rows)]
-    sheet = joined_sheets([own.scored.study.take(rows) for own, rows in zip(tests, fresh, strict=True)])
+    sheet = joined_sheets(
+        [own.scored.study.take(rows) for own, rows in zip(tests, fresh, strict=True)]
+    )
     outcome, _ = models[0].truth(sheet, setup.spec.prevalence)
-    covariates = np.vstack([own.scored.covariates[rows] for own, rows in zip(tests, fresh, strict=True)])
+    covariates = np.vstack(
+        [own.scored.covariates[rows] for own, rows in zip(tests, fresh, strict=True)]
+    )
     samples = Samples.of(outcome, sheet.groups, sheet.batches, covariates)
     cohorts, everyone = np.arange(len(tests)).repeat(list(map(len, fresh))), np.arange(len(samples))
     held = HeldOut(cohorts, everyone, len(tests), len(samples))
@@ -79,11 +87,18 @@ def try_on_cohorts(
     for model in models:
         progress(f"testing {model.file.name}")
         scored = [
-            model.score(test.scored.study, Scoring(adjust=test.as_given is not None, any_scale=True))
+            model.score(
+                test.scored.study, Scoring(adjust=test.as_given is not None, any_scale=True)
+            )
             for test in tests
         ]
-        for found, parts in ((final, [s.predictions for s in scored]), (own, [s.own for s in scored])):
-            taken: list[Predictions] = [part.take(rows) for part, rows in zip(parts, fresh, strict=True)]
+        for found, parts in (
+            (final, [s.predictions for s in scored]),
+            (own, [s.own for s in scored]),
+        ):
+            taken: list[Predictions] = [
+                part.take(rows) for part, rows in zip(parts, fresh, strict=True)
+            ]
             found.append(type(taken[0]).join(taken))
     clinic, calibration = None, discovery.calibration(None) if covariates.shape[1] else None
     if calibration:
@@ -92,12 +107,18 @@ def try_on_cohorts(
     assessed = measure(samples, held, np.arange(len(tests)), final, own, clinic)
     null = _null(discovery, samples, held, final, progress) if setup.spec.permutations else None
     size = len(setup.samples)
-    trialled = Trialled(samples, sheet.samples, "holdout", size, len(tests), assessed.evidence, null)
+    trialled = Trialled(
+        samples, sheet.samples, "holdout", size, len(tests), assessed.evidence, null
+    )
     return Tested(trialled, assessed, sheet)
 
 
 def _null(
-    discovery: Discovery, samples: Samples, held: HeldOut, final: Sequence[Predictions], progress: Progress
+    discovery: Discovery,
+    samples: Samples,
+    held: HeldOut,
+    final: Sequence[Predictions],
+    progress: Progress,
 ) -> Floats:
     """The models are locked, so only the test samples' outcomes need shuffling."""
     null = np.empty((discovery.setup.spec.permutations, len(final)))
@@ -118,7 +139,11 @@ def joined_sheets(studies: Sequence[Study]) -> Study:
     def columns(name: str) -> dict[str, list[str]]:
         titles = dict.fromkeys(title for study in studies for title in getattr(study, name))
         return {
-            title: [cell for own in studies for cell in getattr(own, name).get(title, [""] * len(own.samples))]
+            title: [
+                cell
+                for own in studies
+                for cell in getattr(own, name).get(title, [""] * len(own.samples))
+            ]
             for title in titles
         }
 
@@ -150,7 +175,9 @@ def pooled(context: Context, cohorts: Mapping[str, Study]) -> Context:
         values = [context.profiles.floored(everything)]
         filled = np.where(np.isnan(values[0]).all(axis=0), 0.0, values[0])
         one = np.ones(1), np.zeros(len(everything), dtype=bool)
-        anchors = alignment.Anchors(np.nanmean(filled, axis=0)[None], np.nanstd(filled, axis=0), *one)
+        anchors = alignment.Anchors(
+            np.nanmean(filled, axis=0)[None], np.nanstd(filled, axis=0), *one
+        )
         for study in studies[1:]:
             own = Context(context.seed, study, Recipe(TRANSFORMS[kind_of(study)]))
             values.append(alignment.align(own.profiles.floored(everything), anchors)[0])

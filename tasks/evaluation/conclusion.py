@@ -11,6 +11,7 @@ import pandas as pd
 from panelforge.core.measure import Measure, flatten
 from panelforge.core.shards import Arrays, Document, Progress
 from panelforge.formats.study import Study
+from panelforge.methods.outcomes.base import Outcome
 from panelforge.methods.outcomes.choice import Choice, difference
 from panelforge.methods.outcomes.class_measures import ClassEstimate
 from panelforge.methods.outcomes.estimate import Estimate
@@ -18,15 +19,15 @@ from panelforge.methods.outcomes.survival import Survival
 from panelforge.methods.pipelines.fold import FittedPanel, Fold
 from panelforge.methods.pipelines.pipeline import Pipeline
 from panelforge.methods.selectors.base import Panel
+from panelforge.tasks.context import Context
 from panelforge.tasks.evaluation import summary as records
 from panelforge.tasks.evaluation.cohorts import CohortTest, Tested, score_cohort, try_on_cohorts
 from panelforge.tasks.evaluation.figures import curve, figures_of
-from panelforge.tasks.context import Context
 from panelforge.tasks.evaluation.setup import samples_for
 from panelforge.tasks.evaluation.verdict import Discovery, Trialled, value_of
 from panelforge.tasks.locked.file import TRAINING_SUFFIX
 from panelforge.tasks.locked.locking import Locksmith
-from panelforge.tasks.locked.model import LockedModel
+from panelforge.tasks.locked.model import LockedModel, Scored
 
 _UNEQUAL = 1.5
 # Out-of-fold scores depend on each other's outcomes, which a regression on them does not know.
@@ -86,7 +87,11 @@ class Conclusion:
         }
         if self.setup.stages and whole:
             last = self.discovery.stages[-1]
-            choice = self.discovery.choice if candidate == self.chosen else self.discovery.choices[pipeline]
+            choice = (
+                self.discovery.choice
+                if candidate == self.chosen
+                else self.discovery.choices[pipeline]
+            )
             measures = corrected(last, choice)
             shown = {name: measures[name] for name in self.outcome.headline if name in measures}
             provenance["held_out"] = {"scheme": last.scheme, **flatten(shown)}
@@ -101,7 +106,10 @@ class Conclusion:
     @cached_property
     def cohorts(self) -> list[CohortTest]:
         spec, tests = self.setup.spec, self.setup.tests or {}
-        return [score_cohort(self.model, name, own, spec.adjust, spec.prevalence) for name, own in tests.items()]
+        return [
+            score_cohort(self.model, name, own, spec.adjust, spec.prevalence)
+            for name, own in tests.items()
+        ]
 
     @cached_property
     def tested(self) -> Tested | None:
@@ -130,7 +138,11 @@ class Conclusion:
 
     def fields(self, shown: tuple[Trialled, Choice] | None) -> dict[str, Any]:
         """Those of `EvaluationSummary` that need no words."""
-        setup, model, (pipeline, size) = self.setup, self.model.file, self.setup.candidates[self.chosen]
+        setup, model, (pipeline, size) = (
+            self.setup,
+            self.model.file,
+            self.setup.candidates[self.chosen],
+        )
         symbols = [model.symbols.get(name, "") for name in model.features]
         fields: dict[str, Any] = {
             "outcome": self.outcome.kind,
@@ -162,7 +174,7 @@ class Conclusion:
             "scheme": trialled.scheme,
             "splits": trialled.splits,
             "train_size": trialled.train_size,
-            "chance": chance_of(trialled, estimate, trialled.p(*self._rivals(trialled))),
+            "chance": chance_of(trialled.outcome, estimate, trialled.p(*self._rivals(trialled))),
             "added_value": self._added_value(trialled, choice),
         }
 
@@ -177,17 +189,24 @@ class Conclusion:
         even = "accuracy" in names and sizes.max() < _UNEQUAL * sizes.min()
         return ["accuracy", "auc"] if even else names
 
-    def result(self, candidate: int, measures: dict[str, Measure], model: str | None = None) -> records.PipelineResult:
+    def result(
+        self, candidate: int, measures: dict[str, Measure], model: str | None = None
+    ) -> records.PipelineResult:
         pipeline, size = self.setup.candidates[candidate]
         shown = {name: measures[name] for name in self.outcome.headline if name in measures}
-        return records.PipelineResult(pipeline=pipeline.name, title=pipeline.title, size=size, model=model, measures=shown)
+        return records.PipelineResult(
+            pipeline=pipeline.name, title=pipeline.title, size=size, model=model, measures=shown
+        )
 
     def _added_value(self, trialled: Trialled, choice: Choice) -> records.AddedValue | None:
         evidence, name = trialled.evidence, self.outcome.measure
         if not evidence.clinic or name not in choice.statistics:
             return None
         both = choice.statistics[name]
-        clinic, alone = (trialled.estimate_of(sums).statistics[name] for sums in (evidence.clinic[0], evidence.alone[choice.chosen]))
+        clinic, alone = (
+            trialled.estimate_of(sums).statistics[name]
+            for sums in (evidence.clinic[0], evidence.alone[choice.chosen])
+        )
         gain = difference(trialled.estimates[choice.chosen], both, clinic)
         ratio_name, ratio = self._ratio()
         return records.AddedValue(
@@ -225,13 +244,17 @@ class Conclusion:
                 f"{test.name}{when}": line
                 for test in self.cohorts
                 for when, own in zip(("", ", before alignment"), test.estimates, strict=True)
-                for line in (figures_of(own, classes).get("calibration", {}) if own else {}).values()
+                for line in (
+                    figures_of(own, classes).get("calibration", {}) if own else {}
+                ).values()
             }
         if trialled.null is not None:
             rivals, name = self._rivals(trialled), self.outcome.measure
             reached = np.clip(trialled.null[:, rivals].max(axis=1), -1, 1).round(2)
             figures["null"] = curve(*np.array(np.unique(reached, return_counts=True)))
-            figures["observed"] = max(-1, *(value_of(trialled.estimates[at], name) for at in rivals))
+            figures["observed"] = max(
+                -1, *(value_of(trialled.estimates[at], name) for at in rivals)
+            )
         document = records.HeldOutFigures(**figures).model_dump(mode="json")
         return found | {f"{self.analysis}/figures/held_out": document}
 
@@ -240,7 +263,12 @@ class Conclusion:
         if self.on_cohorts is None:
             return None
         rows = [
-            {"cohort": test.name, "samples": len(test.scored.fresh), "aligned": aligned, **flatten(own.measures)}
+            {
+                "cohort": test.name,
+                "samples": len(test.scored.fresh),
+                "aligned": aligned,
+                **flatten(own.measures),
+            }
             for test in self.cohorts
             for aligned, own in zip((test.as_given is not None, False), test.estimates, strict=True)
             if own
@@ -267,9 +295,24 @@ def corrected(trialled: Trialled, choice: Choice) -> dict[str, Measure]:
     return trialled.estimates[choice.chosen].completed(measures)
 
 
-def chance_of(trialled: Trialled, estimate: Estimate, p: float | None) -> records.Chance:
+def performance(model: LockedModel, scored: Scored) -> records.Performance | None:
+    if (estimate := scored.estimate()) is None:
+        return None
+    calls = estimate if isinstance(estimate, ClassEstimate) else None
+    return records.Performance(
+        measures=estimate.measures,
+        samples=len(scored.fresh),
+        positive=model.file.positive,
+        chance=chance_of(scored.outcome, estimate, calls and calls.beats_majority_p()),
+        classes=model.file.classes,
+        confusion=calls and calls.confusion.tolist(),
+        horizon=model.file.horizon,
+    )
+
+
+def chance_of(outcome: Outcome, estimate: Estimate, p: float | None) -> records.Chance:
     if not isinstance(estimate, ClassEstimate):
-        return records.Chance(value=trialled.outcome.chance, p=p)
+        return records.Chance(value=outcome.chance, p=p)
     shares = estimate.class_shares
     return records.Chance(value=0.5, majority=shares.max(), proportional=shares @ shares, p=p)
 

@@ -97,10 +97,14 @@ class Evidence:
 
     @classmethod
     def _restored(cls, arrays: Arrays, outcome: Outcome) -> "Evidence":
-        found: dict[str, Any] = {name: kind(**_under(name, arrays)) for name, kind in _PARTS.items()}
+        found: dict[str, Any] = {
+            name: kind(**_under(name, arrays)) for name, kind in _PARTS.items()
+        }
         for name in _LISTS:
             stacks = _under(name, arrays)
-            each = (dict(zip(stacks, own, strict=True)) for own in zip(*stacks.values(), strict=True))
+            each = (
+                dict(zip(stacks, own, strict=True)) for own in zip(*stacks.values(), strict=True)
+            )
             found[name] = [outcome.accumulator(**own) for own in each]
         return cls(**found, rows=_under("rows", arrays))
 

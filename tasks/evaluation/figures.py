@@ -58,14 +58,19 @@ def _of_classes(estimate: ClassEstimate, classes: list[str]) -> dict[str, Any]:
     (false, true), total = sums.forecast_counts, sums.forecast_counts.sum()
     trials = estimate.independent(sums.forecasts)
     bands = (np.cumsum(false + true) - (false + true) / 2) * _bands(trials) // (total + 1)
-    counts, hits, chances = (np.bincount(bands.astype(int), x) for x in (false + true, true, sums.forecast_sums))
+    counts, hits, chances = (
+        np.bincount(bands.astype(int), x) for x in (false + true, true, sums.forecast_sums)
+    )
     counts, hits, chances = (x[counts > 0] for x in (counts, hits, chances))
     scale = trials / estimate.inflation / total
     ends = np.array([clopper_pearson(*own) for own in scale * np.c_[hits, counts]])
     found["calibration"] = {"model": curve(chances / counts, hits / counts, *ends.T)}
     if positive is not None:
         steps = np.arange(2, FORECAST_STEPS - 9, 2)
-        risks, (harms, goods) = steps / FORECAST_STEPS, sums.forecast_counts[:, ::-1].cumsum(axis=1)[:, ::-1] / total
+        risks, (harms, goods) = (
+            steps / FORECAST_STEPS,
+            sums.forecast_counts[:, ::-1].cumsum(axis=1)[:, ::-1] / total,
+        )
         odds = risks / (1 - risks)
         found["decision"] = {
             "the model": curve(risks, goods[steps] - odds * harms[steps]),
@@ -81,7 +86,10 @@ def _of_survival(estimate: SurvivalEstimate, classes: list[str]) -> dict[str, An
     if not (seen := sums.forecasts > 0).any():
         return {}
     times, events = outcome.times[seen], outcome.events[seen]
-    high, free = 2 * sums.high_risk[seen] > sums.forecasts[seen], sums.event_free[seen] / sums.forecasts[seen]
+    high, free = (
+        2 * sums.high_risk[seen] > sums.forecasts[seen],
+        sums.event_free[seen] / sums.forecasts[seen],
+    )
     marks = np.arange(6) * float(f"{times.max() / 5.5:.1g}")
     groups = []
     for name, own in zip(RISK_GROUPS, (~high, high), strict=True):
@@ -89,19 +97,29 @@ def _of_survival(estimate: SurvivalEstimate, classes: list[str]) -> dict[str, An
             km = kaplan_meier(times[own], events[own])
             line = curve(np.r_[0, km.times], np.r_[1, km.survival])
             counts = {"samples": int(own.sum()), "events": int(events[own].sum())}
-            groups.append(RiskGroup(name=name, curve=line, at_risk=km.at_risk_at(marks).tolist(), **counts))
+            groups.append(
+                RiskGroup(name=name, curve=line, at_risk=km.at_risk_at(marks).tolist(), **counts)
+            )
     points = []
-    for rows in np.array_split(np.argsort(-free, kind="stable"), min(_bands(events.sum() * 1.5), len(free))):
+    for rows in np.array_split(
+        np.argsort(-free, kind="stable"), min(_bands(events.sum() * 1.5), len(free))
+    ):
         km = kaplan_meier(times[rows], events[rows])
         survival = float(km.survival_at(outcome.horizon))
-        trials = (km.at_risk_at(outcome.horizon) + events[rows] @ (times[rows] < outcome.horizon)) / estimate.inflation
+        trials = (
+            km.at_risk_at(outcome.horizon) + events[rows] @ (times[rows] < outcome.horizon)
+        ) / estimate.inflation
         ends = clopper_pearson((1 - survival) * trials, trials)
         points.append((1 - free[rows].mean(), 1 - survival, *ends))
     # Net benefit as Vickers et al. (2008) define it under censoring.
     risks, benefits = np.arange(1, 48) / 50, []
     for risk in (0.0, *risks):
         acted = 1 - free >= risk
-        spared = float(kaplan_meier(times[acted], events[acted]).survival_at(outcome.horizon)) if acted.any() else 1.0
+        spared = (
+            float(kaplan_meier(times[acted], events[acted]).survival_at(outcome.horizon))
+            if acted.any()
+            else 1.0
+        )
         benefits.append(acted.mean() * np.array([1 - spared, spared]))
     (goods, harms), odds = np.array(benefits).T, risks / (1 - risks)
     ratio = None

@@ -24,7 +24,11 @@ def row_tables(
     predictions, splits = [], []
     for own in rounds:
         for at, (pipeline, size) in enumerate(setup.candidates):
-            cell = {"pipeline": setup.pipelines.index(pipeline), "size": size, "train_size": train_size}
+            cell = {
+                "pipeline": setup.pipelines.index(pipeline),
+                "size": size,
+                "train_size": train_size,
+            }
             predictions.append(_with(cell, own.columns(at, outcome)))
             columns = {
                 "split": own.numbers,

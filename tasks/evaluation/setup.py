@@ -82,9 +82,7 @@ class Setup:
         stream = self.stream.child("final")
         return Splits("kfold", samples, stream, len(self.candidates), folds, repeats)
 
-    def final_fold(
-        self, progress: Callable[[str], None], prepared: Sequence[Arrays] = ()
-    ) -> Fold:
+    def final_fold(self, progress: Callable[[str], None], prepared: Sequence[Arrays] = ()) -> Fold:
         everyone, stream = np.arange(len(self.samples)), self.stream.child("fit", 0)
         return Fold(self.context.raw, self.samples, everyone, stream, progress, prepared)
 
@@ -115,7 +113,9 @@ def samples_for(spec: EvaluationSpec, context: Context) -> Samples:
 def needs_inner_folds(spec: EvaluationSpec, context: Context) -> bool:
     """Where calibration decides the calls or the ranking, it may borrow nothing."""
     small = len(context.study.samples) <= _MOST_NESTED and context.design.n_groups > 4
-    return bool(spec.specificity or spec.sensitivity or context.covariates or (spec.calibrate and small))
+    return bool(
+        spec.specificity or spec.sensitivity or context.covariates or (spec.calibrate and small)
+    )
 
 
 def refuse_unfit(name: str, setup: Setup) -> None:

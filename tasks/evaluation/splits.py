@@ -68,7 +68,9 @@ class Splits:
     @cached_property
     def rounds(self) -> list[range]:
         design, total = self.samples.design, len(self)
-        tested = len(design) - self.asked_size if self.asked_size else len(design) / total * self.repeats
+        tested = (
+            len(design) - self.asked_size if self.asked_size else len(design) / total * self.repeats
+        )
         most = int(min(_ROUND_ROWS / (self.candidates * tested), 2e6 / len(design), _MOST_ROUND))
         most = max(most // (3 if self.nested else 1), _LEAST_ROUND)
         if self.scheme == "loo":  # interleaved, in case the samples are sorted by their outcome
@@ -93,7 +95,9 @@ class Splits:
         design = self.samples.design
         if self.asked_size:
             stream = self.stream.child("mccv", self.asked_size)
-            return splits.monte_carlo(design, self.asked_size, stream, units, balanced=self.balanced)
+            return splits.monte_carlo(
+                design, self.asked_size, stream, units, balanced=self.balanced
+            )
         if self.scheme == "kfold":
             repeats = range(units.start // self.folds, units.stop // self.folds)
             assigned = splits.kfold(design, self.folds, self.stream.child("kfold"), repeats)
@@ -108,7 +112,9 @@ class Splits:
         # The split that holds each sample out: in its own repeat, or else the round's first.
         step = self.folds if self.scheme == "kfold" else len(trains)
         tests = ~trains.reshape(-1, step, trains.shape[1])
-        holders = np.where(tests.any(axis=1), tests.argmax(axis=1) + np.c_[: len(trains) : step], -1)
+        holders = np.where(
+            tests.any(axis=1), tests.argmax(axis=1) + np.c_[: len(trains) : step], -1
+        )
         sources = np.where(trains, holders.repeat(step, axis=0), -1)
         if self.nested and self._pairs_folds:
             pairs = np.full((len(trains), len(trains) + 1), -1)
@@ -122,9 +128,14 @@ class Splits:
             for at, train in enumerate(trains):
                 design = self.samples.design.take(np.flatnonzero(train))
                 count = min(_INNER_FOLDS, design.n_groups)
-                sources[at, train] = len(streams) + splits.kfold(design, count, streams[at], range(1))[0]
+                sources[at, train] = (
+                    len(streams) + splits.kfold(design, count, streams[at], range(1))[0]
+                )
                 # With too few groups, some are left out twice, so that every split has as many.
-                inner += [train & (sources[at] != len(streams) + fold % count) for fold in range(_INNER_FOLDS)]
+                inner += [
+                    train & (sources[at] != len(streams) + fold % count)
+                    for fold in range(_INNER_FOLDS)
+                ]
                 streams += [streams[at].child("inner", fold) for fold in range(_INNER_FOLDS)]
         return Round(numbers, np.vstack([trains, *inner]), streams, sources)
 

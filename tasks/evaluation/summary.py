@@ -47,6 +47,17 @@ class Chance(Record):
     p: float | None = None
 
 
+class Performance(Measured):
+    """A locked model's on new samples: what `predict` writes beside its calls."""
+
+    samples: int
+    positive: str | None
+    chance: Chance
+    classes: list[str]
+    confusion: list[list[int]] | None
+    horizon: float | None
+
+
 class PipelineResult(Measured):
     pipeline: str
     title: str = ""

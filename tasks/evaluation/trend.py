@@ -40,14 +40,20 @@ def trend_over(
     enough = np.count_nonzero(totals) > 1
     # Held-out calls share their training samples, so they vary more than independent ones.
     scale = 1 / estimate.inflation
-    armitage = diagnostics.cochran_armitage(scale * np.array(positive), scale * np.array(totals)) if enough else None
+    armitage = (
+        diagnostics.cochran_armitage(scale * np.array(positive), scale * np.array(totals))
+        if enough
+        else None
+    )
     return Trend(
         column=column,
         levels=list(levels),
         called_positive=positive,
         tested=totals,
         cochran_armitage_p=armitage and armitage[1],
-        jonckheere_p=diagnostics.jonckheere(grades, inflation=estimate.inflation)[1] if enough else None,
+        jonckheere_p=diagnostics.jonckheere(grades, inflation=estimate.inflation)[1]
+        if enough
+        else None,
     )
 
 
@@ -62,4 +68,6 @@ def calls_by_level(
             if share := estimate.share(among * (usual == code), among):
                 count = round(share.value * among.sum())
                 rows.append((level, call, count, int(among.sum()), *share.measure))
-    return pd.DataFrame(rows, columns=["subgroup", "call", "count", "samples", "value", "low", "high"])
+    return pd.DataFrame(
+        rows, columns=["subgroup", "call", "count", "samples", "value", "low", "high"]
+    )

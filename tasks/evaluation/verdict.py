@@ -69,7 +69,10 @@ def value_of(estimate: Estimate, name: str) -> float:
 def null_measures(stages: Sequence[tuple[Splits, Evidence]]) -> Arrays:
     """Of one shuffle, as rows to be joined with the others'."""
     estimates = [
-        [own.samples.outcome.estimate(own.samples.design, sums, own.scheme) for sums in evidence.sums]
+        [
+            own.samples.outcome.estimate(own.samples.design, sums, own.scheme)
+            for sums in evidence.sums
+        ]
         for own, evidence in stages
     ]
     outcome = stages[0][0].samples.outcome
@@ -104,7 +107,9 @@ class Discovery:
                 evidence,
                 None if self.null is None else self.null["main"][:, stage],
             )
-            for stage, (splits, evidence) in enumerate(zip(setup.stages, self.evidence, strict=True))
+            for stage, (splits, evidence) in enumerate(
+                zip(setup.stages, self.evidence, strict=True)
+            )
         ]
 
     @cached_property

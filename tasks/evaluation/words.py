@@ -35,7 +35,10 @@ def stated(measures: Mapping[str, Measure], names: list[str]) -> str:
         value, low, high = (written(name, end) for end in measures[name])
         said = f"{value} ({low} to {high})" if parts else f"is {measures[name].written(name)}"
         parts.append(f"{TITLES[name]} {said}")
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]])) or "performance is undefined"
+    return (
+        " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+        or "performance is undefined"
+    )
 
 
 def cross_validation(found: Conclusion) -> str:
@@ -55,7 +58,11 @@ def protocol(found: Conclusion, summary: EvaluationSummary) -> str:
         return cross_validation(found) if summary.scheme else ""
     samples = counted(sum(own.samples for own in summary.cohorts), "sample")
     several = len(summary.cohorts) > 1
-    return f"{len(summary.cohorts)} test cohorts of {samples} in all" if several else f"a test set of {samples}"
+    return (
+        f"{len(summary.cohorts)} test cohorts of {samples} in all"
+        if several
+        else f"a test set of {samples}"
+    )
 
 
 def spoken(
@@ -84,13 +91,22 @@ def headline(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
     yield _recommendation(found, summary)
     if "sensitivity" in measures and "specificity" in measures:
         spec = found.setup.spec
-        asked = next(((key, getattr(spec, key)) for key in ("specificity", "sensitivity") if getattr(spec, key)), None)
+        asked = next(
+            (
+                (key, getattr(spec, key))
+                for key in ("specificity", "sensitivity")
+                if getattr(spec, key)
+            ),
+            None,
+        )
         cut = f" at a threshold learnt for {asked[1]:.4g} {asked[0]}" if asked else ""
         rates = stated(measures, ["sensitivity", "specificity"])
         yield f"With {class_name(found, summary.positive)} as positive{cut}, {rates}."
     if added := summary.added_value:
         name = added.measure
-        clinic, panel, both = (written(name, x.estimate) for x in (added.clinic, added.panel, added.both))
+        clinic, panel, both = (
+            written(name, x.estimate) for x in (added.clinic, added.panel, added.both)
+        )
         line = (
             f"{TITLES[name]} is {clinic} for the covariates ({listing(added.covariates)}) alone, "
             f"{panel} for the panel alone and {both} for both: the panel adds {_signed(added)}."
@@ -111,7 +127,9 @@ def headline(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
             f"{stated(summary.discovery.measures, summary.leading[:1])}."
         )
     if chance := summary.chance:
-        line = f"Chance is {written(summary.measure, chance.value or 0)} for {TITLES[summary.measure]}"
+        line = (
+            f"Chance is {written(summary.measure, chance.value or 0)} for {TITLES[summary.measure]}"
+        )
         if chance.p is not None and summary.permutations:
             line += f"; against {counted(summary.permutations, 'shuffle')} of the outcome, P = {chance.p:.2g}"
         if chance.majority is not None:
@@ -122,12 +140,17 @@ def headline(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
 
 
 def _signed(gain: Interval) -> str:
-    return f"{gain.estimate:+z.3f} (95% interval {gain.low:+z.3f} to {gain.high:+z.3f})".replace("-", "−")
+    return f"{gain.estimate:+z.3f} (95% interval {gain.low:+z.3f} to {gain.high:+z.3f})".replace(
+        "-", "−"
+    )
 
 
 def _recommendation(found: Conclusion, summary: EvaluationSummary) -> str:
     features, best = found.model.file.features, summary.best
-    names = [symbol or name for name, symbol in zip(summary.panel, summary.symbols or summary.panel, strict=True)]
+    names = [
+        symbol or name
+        for name, symbol in zip(summary.panel, summary.symbols or summary.panel, strict=True)
+    ]
     named = f" ({listing(names)})" if 0 < len(names) <= _NAMED_FEATURES else ""
     line = f"The recommended model has {counted(len(features), 'feature')}{named}: {summary.title}."
     if best is None or found.validated is None or summary.contenders == 1:
@@ -150,19 +173,30 @@ def warnings(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
     if caveat := setup.candidates[found.chosen].pipeline.selector.caveat:
         yield caveat
     shuffled = chance is not None and chance.p is not None and summary.permutations > 0
-    if main and chance and main.low <= (chance.value or 0) and not (shuffled and (chance.p or 1) <= 0.05):
+    if (
+        main
+        and chance
+        and main.low <= (chance.value or 0)
+        and not (shuffled and (chance.p or 1) <= 0.05)
+    ):
         hint = "" if shuffled else f" Set {found.analysis}.permutations to test it."
         yield f"The held-out performance is not clearly above chance.{hint}"
     if summary.added_value and summary.added_value.low <= 0:
         yield "The panel does not clearly add to the covariates."
     batches = describe_batches(setup.context)
-    if batches and batches["cramers_v"] >= _STRONG_CONFOUNDING and summary.scheme not in ("batch", "cohort"):
+    if (
+        batches
+        and batches["cramers_v"] >= _STRONG_CONFOUNDING
+        and summary.scheme not in ("batch", "cohort")
+    ):
         yield (
             f"The batch alone gives the class with {batches['accuracy_from_batch']:.0%} accuracy, "
             'so a model may be learning the batch. Try validate with scheme = "batch".'
         )
     groups = (design.classes_by(design.groups) > 0).sum(axis=0)
-    if few := [name for name, count in zip(study.classes, groups, strict=False) if count < _FEW_GROUPS]:
+    if few := [
+        name for name, count in zip(study.classes, groups, strict=False) if count < _FEW_GROUPS
+    ]:
         yield f"Fewer than {_FEW_GROUPS} independent samples stand for {listing(few)}."
     if study.events is not None and sum(study.events) < _FEW_EVENTS:
         yield f"Everything rests on {counted(sum(study.events), 'event')}."
@@ -198,7 +232,11 @@ def methods(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
             f"{name} was recommended, and its figures were corrected for that choice by repeating "
             "it on reweighted samples (after Tsamardinos et al. 2018)."
         )
-    source = "inner folds of each training set" if setup.stages[-1].nested else "its training samples’ out-of-fold scores"
+    source = (
+        "inner folds of each training set"
+        if setup.stages[-1].nested
+        else "its training samples’ out-of-fold scores"
+    )
     how = {"classes": "logistic regression (Platt 1999)", "survival": "Cox regression (Cox 1972)"}
     if summary.outcome in how or setup.rule.restate:
         yield f"Each model was calibrated by {how.get(summary.outcome, 'linear regression')} on {source}."
@@ -216,8 +254,14 @@ def methods(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
     if summary.cohorts:
         aligned = listing(own.name for own in summary.cohorts if own.aligned)
         yield "The model was then locked and applied once to each test set." + (
-            f" Features of {aligned} were first aligned to the training scale, without the outcome." if aligned else ""
+            f" Features of {aligned} were first aligned to the training scale, without the outcome."
+            if aligned
+            else ""
         )
     if summary.permutations:
-        what = "The test outcomes were shuffled" if summary.cohorts else "All of it was repeated on outcomes shuffled"
+        what = (
+            "The test outcomes were shuffled"
+            if summary.cohorts
+            else "All of it was repeated on outcomes shuffled"
+        )
         yield f"{what} {counted(summary.permutations, 'time')} for a P (Radmacher et al. 2002)."

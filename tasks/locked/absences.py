@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.classifiers.fitting import Fitted
+from panelforge.methods.options import StepOptions
 from panelforge.methods.outcomes.estimate import HeldOut
 from panelforge.methods.pipelines.fold import FittedPanel, Fold
 from panelforge.methods.pipelines.pipeline import Pipeline
 from panelforge.methods.preprocess.scaling import Scaling
 from panelforge.methods.resampling.splits import kfold
-from panelforge.methods.classifiers.fitting import Fitted
-from panelforge.methods.options import StepOptions
 from panelforge.methods.steps import Training
 from panelforge.tasks.locked.file import Absence, StandIn
 
@@ -58,7 +58,9 @@ def _stand_ins(own: Floats, x: Floats, scaling: Scaling, panel: Ints) -> _StandI
     squares[(squares <= 1e-9) | np.isin(scaling.features, panel)] = np.inf
     centred = own - own.mean(axis=0)
     # Among thousands of features some correlate by chance, the more so with few samples.
-    least = max(_LEAST_CORRELATION, np.tanh(np.sqrt(2 * np.log(10 * len(means)) / max(len(x) - 3, 1))))
+    least = max(
+        _LEAST_CORRELATION, np.tanh(np.sqrt(2 * np.log(10 * len(means)) / max(len(x) - 3, 1)))
+    )
     for start in range(0, len(panel), 16):
         block = centred[:, start : start + 16]
         for at, products in enumerate(block.T @ x, start):
@@ -67,7 +69,12 @@ def _stand_ins(own: Floats, x: Floats, scaling: Scaling, panel: Ints) -> _StandI
             best = best[np.argsort(-r[best], kind="stable")[:_MOST_STAND_INS]]
             slopes = products[best] / squares[best] / scaling.spread[best]
             levels = scaling.centre[best] + scaling.spread[best] * means[best]
-            rows = (scaling.features[best], r[best].round(3), slopes, own[:, at].mean() - slopes * levels)
+            rows = (
+                scaling.features[best],
+                r[best].round(3),
+                slopes,
+                own[:, at].mean() - slopes * levels,
+            )
             found.append(list(zip(*(row.tolist() for row in rows), strict=True)))
     return found
 
@@ -108,7 +115,9 @@ def _costs(fold: Fold, pipeline: Pipeline, model: FittedPanel, stand_ins: _Stand
     parts = []
     for test in tests:
         seen, present = samples.take(np.flatnonzero(~test)).compact()
-        fitted = Fitted.of(refitted, Training(x[~test], seen, fold.stream), present, outcome.outputs)
+        fitted = Fitted.of(
+            refitted, Training(x[~test], seen, fold.stream), present, outcome.outputs
+        )
         scores = fitted.predict(copies[:, test].reshape(-1, size)).scores
         parts.append(scores.reshape(len(copies), -1, outcome.outputs))
     held = HeldOut.of(tests)

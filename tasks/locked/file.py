@@ -105,6 +105,7 @@ class ModelFile(_Part):
     outcome: Literal["classes", "survival", "value"] = "classes"
     classes: list[str]
     positive: str | None
+    label_type: Literal["int", "bool", "float"] | None = None
     horizon: float | None = None
     columns: dict[str, str] = {}
     """The sheet's columns that held the outcome."""

@@ -60,10 +60,15 @@ def own_hashes(samples: Sequence[str], values: Floats) -> list[str]:
 def _hashes(samples: Sequence[str], values: Floats) -> list[str]:
     """Of the values alone where they are telling; otherwise of the id as well."""
     rows = zip(samples, values, _telling(values), strict=True)
-    texts = ((b"" if telling else name.encode()) + (row + 0.0).astype("<f4").tobytes() for name, row, telling in rows)
+    texts = (
+        (b"" if telling else name.encode()) + (row + 0.0).astype("<f4").tobytes()
+        for name, row, telling in rows
+    )
     return [hashlib.sha256(text).hexdigest()[:16] for text in texts]
 
 
 def _telling(values: Floats) -> Bools:
     blocks = (np.sort(block, axis=1) for block in np.array_split(values, 16))
-    return np.concatenate([np.count_nonzero(np.diff(x), axis=1) for x in blocks]) + 1 >= TELLING_VALUES
+    return (
+        np.concatenate([np.count_nonzero(np.diff(x), axis=1) for x in blocks]) + 1 >= TELLING_VALUES
+    )

@@ -79,9 +79,13 @@ class Arrival:
                 )
             floor = -np.inf if stored.floor is None else stored.floor
             positions, profile = np.arange(len(stored.profile)), np.array(stored.profile)
-            reference = Reference(model.preprocess.transform, positions, profile, stored.library, floor)
+            reference = Reference(
+                model.preprocess.transform, positions, profile, stored.library, floor
+            )
             references = self.of(values, stored.features)
-            values = np.vstack([reference.apply(a[None], b[None]) for a, b in zip(values, references, strict=True)])
+            values = np.vstack(
+                [reference.apply(a[None], b[None]) for a, b in zip(values, references, strict=True)]
+            )
         return values if model.scaling.floor is None else np.maximum(values, model.scaling.floor)
 
     @cached_property
@@ -113,10 +117,14 @@ class Arrival:
             values = self.as_given.copy()
         stored, counts = model.anchors, np.array(list(model.training.samples.values()))
         means, spreads = np.array(stored.means), np.array(stored.spreads)
-        anchors = alignment.Anchors(means, spreads, counts / counts.sum(), np.array(stored.informative))
+        anchors = alignment.Anchors(
+            means, spreads, counts / counts.sum(), np.array(stored.informative)
+        )
         aligned, shares = alignment.align(self.of(values, stored.features), anchors)
         values[:, [self.place[name] for name in stored.features]] = aligned
-        mix = listing(f"{share:.0%} {name}" for name, share in zip(model.classes, shares, strict=False))
+        mix = listing(
+            f"{share:.0%} {name}" for name, share in zip(model.classes, shares, strict=False)
+        )
         self.notes.append(
             "The cohort was aligned to the training scale, without its outcome"
             + (f"; it looks to be {mix}." if mix else ".")
@@ -150,10 +158,14 @@ class Arrival:
     def in_training(self, panel: Floats, known: Fingerprints) -> Bools:
         samples, (marks, present) = self.study.samples, self._marks()
         enough = landmarks.enough_present(present)
-        hashed = (marks, known.landmark_hashes) if enough and present.all() else (panel, known.hashes)
+        hashed = (
+            (marks, known.landmark_hashes) if enough and present.all() else (panel, known.hashes)
+        )
         trained = fingerprints.match_hashes(samples, *hashed)
         if enough:
-            trained |= fingerprints.match_sketches(marks > self.model.training.medians, present, known)
+            trained |= fingerprints.match_sketches(
+                marks > self.model.training.medians, present, known
+            )
         return trained
 
     def panel(self, values: Floats, *, allow_absent: bool) -> Floats:

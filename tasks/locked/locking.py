@@ -46,13 +46,16 @@ class Locksmith:
         if stand_ins and len(scaling.features) <= LARGEST_PANEL and not study.spectra:
             absences, spare = describe_absences(self.fold, pipeline, model, study.features)
         anchored = np.unique(np.r_[scaling.features, spare, self._informative])
-        mentioned = np.r_[anchored, self._landmarks, reference.features if reference else anchored[:0]]
+        mentioned = np.r_[
+            anchored, self._landmarks, reference.features if reference else anchored[:0]
+        ]
         unscaled = scaling.unstandardized().apply(self.fold.profiles.values)
         stored = file.ModelFile(
             name=pipeline.name,
             outcome=outcome.kind,
             classes=study.classes,
             positive=study.positive,
+            label_type=study.label_type,
             horizon=getattr(outcome, "horizon", None),
             columns={key: title for key, title in study.titles.items() if key != "batch"},
             provenance=provenance,
@@ -131,9 +134,19 @@ class Locksmith:
             return labels[:0]
         everyone = np.ones((1, len(labels)), dtype=bool)
         barred = None if profiles.eligible is None else ~profiles.eligible[None]
-        splits = univariate.Splits(profiles.values, labels, count, everyone, profiles.floors(everyone), profiles.impute, barred)
+        splits = univariate.Splits(
+            profiles.values,
+            labels,
+            count,
+            everyone,
+            profiles.floors(everyone),
+            profiles.impute,
+            barred,
+        )
         size, contrast = min(_INFORMATIVE, profiles.values.shape[1]), np.array([[0, 1]])
-        return univariate.best_features(splits, univariate.F, contrast, size, signed=False)[0].ravel()
+        return univariate.best_features(splits, univariate.F, contrast, size, signed=False)[
+            0
+        ].ravel()
 
     def _anchors(self, columns: Ints, floor: float) -> file.StoredAnchors:
         values = np.maximum(self.fold.profiles.values.take(columns, axis=1), floor)

@@ -72,7 +72,11 @@ class Scored:
     def table(self) -> pd.DataFrame:
         outcome, rows = self.outcome, np.arange(len(self.known))
         truth = outcome.truth_columns(rows) if self.known.any() else {}
-        columns = {"sample": np.array(self.study.samples), **truth, **outcome.columns(self.predictions)}
+        columns = {
+            "sample": np.array(self.study.samples),
+            **truth,
+            **outcome.columns(self.predictions),
+        }
         for name in set(columns) & set(outcome.vocabulary):
             columns[name] = np.array(outcome.vocabulary[name])[columns[name]]
         if self.study.labels is not None and isinstance(self.predictions, Calls):
@@ -80,7 +84,11 @@ class Scored:
             columns["label"] = np.array(self.study.labels)  # it may know classes that we do not
         if isinstance(self.predictions, Calls):
             columns["high_confidence"] = self.predictions.high_confidence
-        flags = {"in_training": self.in_training, "off_scale": self.off_scale, "missing": self.missing}
+        flags = {
+            "in_training": self.in_training,
+            "off_scale": self.off_scale,
+            "missing": self.missing,
+        }
         return pd.DataFrame(columns | flags)
 
 
@@ -113,7 +121,9 @@ class LockedModel:
             np.array(part).reshape(size)
             for part in (file.scaling.fill, file.scaling.centre, file.scaling.spread)
         )
-        if not stored.trained_on or stored.trained_on != sorted(set(stored.trained_on) & set(range(outputs))):
+        if not stored.trained_on or stored.trained_on != sorted(
+            set(stored.trained_on) & set(range(outputs))
+        ):
             raise ValueError("the classifier's classes are not the model's")
         weights = {name: np.array(array) for name, array in stored.weights.items()}
         options, present = StepOptions.parse(stored.options), np.array(stored.trained_on)
@@ -162,9 +172,14 @@ class LockedModel:
         values = arrival.aligned if scoring.adjust else arrival.as_given
         panel = arrival.panel(values, allow_absent=scoring.allow_absent)
         gaps = np.isnan(panel)
-        if len(empty := np.flatnonzero(gaps.all(axis=1))) and file.preprocess.impute in ("mean", "median"):
+        if len(empty := np.flatnonzero(gaps.all(axis=1))) and file.preprocess.impute in (
+            "mean",
+            "median",
+        ):
             names = listing(study.samples[row] for row in empty.tolist())
-            raise InputError(f"These samples have no value for any of the model's features: {names}")
+            raise InputError(
+                f"These samples have no value for any of the model's features: {names}"
+            )
         panel = np.where(gaps, self._fill, panel)
         off, reason = (known & False, "") if scoring.adjust else arrival.off_scale(panel)
         if off.mean() > 0.5 and not scoring.any_scale:
@@ -183,7 +198,10 @@ class LockedModel:
             (trained, "were in the training set, and count in no measure"),
             (off, "are not on the training samples' scale, so their results are unreliable"),
             (gaps.any(axis=1), "have missing values, which were filled from the training set"),
-            (np.isnan(covariates).any(axis=1), "lack a covariate, which was given its training mean"),
+            (
+                np.isnan(covariates).any(axis=1),
+                "lack a covariate, which was given its training mean",
+            ),
             (labelled & ~known, "are of no training class, and count in no measure"),
         )
         cautions = [
@@ -193,9 +211,13 @@ class LockedModel:
             if marked.any()
         ]
         if self.fingerprints is None and known.any():
-            cautions.append("No training file is beside the model, so no sample was checked against it.")
+            cautions.append(
+                "No training file is beside the model, so no sample was checked against it."
+            )
         flags = (trained, off, gaps.sum(axis=1))
-        return Scored(study, outcome, known, covariates, own, predictions, *flags, arrival.notes, cautions)
+        return Scored(
+            study, outcome, known, covariates, own, predictions, *flags, arrival.notes, cautions
+        )
 
     def _calibrated(
         self, outcome: Outcome, own: Predictions, covariates: Floats, prevalence: float | None

@@ -57,7 +57,9 @@ class SearchAnalysis(Evaluation[SearchSpec]):
 
     @property
     def _is_long(self) -> bool:
-        return self._searching_seconds > 1.5 * max(self._cutter.target, 4 * self._cutter.setup_seconds)
+        return self._searching_seconds > 1.5 * max(
+            self._cutter.target, 4 * self._cutter.setup_seconds
+        )
 
     def prepare(self, place: Place, round_: int, fit: int) -> Generator[Shard, None, list[str]]:
         return (yield from self._islands(place, round_, fit)) if self._is_long else []
@@ -80,11 +82,15 @@ class SearchAnalysis(Evaluation[SearchSpec]):
         outputs = self.setup.samples.outcome.response().outputs
         each = stability.subsample_seconds(len(self.setup.samples), self.setup.kept, outputs)
         halves = (
-            self.shard("subsample", run.start, seconds=len(run) * each, numbers=[run.start, run.stop])
+            self.shard(
+                "subsample", run.start, seconds=len(run) * each, numbers=[run.start, run.stop]
+            )
             for run in batches(self.spec.subsamples, each)
         )
         needs["stability"] = yield from self.tree(halves, name="stability")
-        needs["scores"] = yield from self.tree(self._shuffled_searches(), "join", "scores", only="score")
+        needs["scores"] = yield from self.tree(
+            self._shuffled_searches(), "join", "scores", only="score"
+        )
         yield self.gathering("conclude", needs=needs, seconds=self.concluding_seconds() + 0.5)
 
     def _shuffled_searches(self) -> Iterator[Shard]:
@@ -95,9 +101,13 @@ class SearchAnalysis(Evaluation[SearchSpec]):
                 needs = yield from self.prepare(Place(run.stop, 0), _ALL_SAMPLES, _ALL_SAMPLES)
                 seconds = self.unprepared_seconds(each) if needs else each
             labellings = [run.start + 1, run.stop + 1]
-            yield self.shard("score", run.start, needs=needs, seconds=seconds, labellings=labellings)
+            yield self.shard(
+                "score", run.start, needs=needs, seconds=seconds, labellings=labellings
+            )
 
-    def _fold(self, where: Sequence[int], progress: Progress, prepared: Sequence[Arrays] = ()) -> Fold:
+    def _fold(
+        self, where: Sequence[int], progress: Progress, prepared: Sequence[Arrays] = ()
+    ) -> Fold:
         labelling, stage, round_, fit = where
         if round_ == _ALL_SAMPLES:
             fold = self.setup.final_fold(progress, prepared)
@@ -164,6 +174,10 @@ class SearchAnalysis(Evaluation[SearchSpec]):
         given, self._latest = in_roles(inputs, roles), None
         reliable = None
         if given["stability"]:
-            reliable = stability.stability(summed(given["stability"])["counts"], self.spec.subsamples)
+            reliable = stability.stability(
+                summed(given["stability"])["counts"], self.spec.subsamples
+            )
         shuffled = joined(given["scores"]) if given["scores"] else None
-        return WriteUp(self.spec, self.discover(given), given["runs"], reliable, shuffled, progress).output()
+        return WriteUp(
+            self.spec, self.discover(given), given["runs"], reliable, shuffled, progress
+        ).output()

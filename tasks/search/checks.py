@@ -36,8 +36,13 @@ def check_noise(context: Context, stream: Stream, progress: Progress) -> list[Ch
     values, found = context.study.values, []
     mean = spectra.remove_baseline(np.nan_to_num(values).mean(axis=0)[None])[0]
     for region, points in artefacts.noise_regions(mean).items():
-        profiles, size = transform_samples(values.take(points, axis=1), Recipe()), min(_NOISE_POINTS, len(points))
-        options = PipelineOptions(name=f"noise: {region}", selector="f", classifier="dlda", sizes=(size,))
+        profiles, size = (
+            transform_samples(values.take(points, axis=1), Recipe()),
+            min(_NOISE_POINTS, len(points)),
+        )
+        options = PipelineOptions(
+            name=f"noise: {region}", selector="f", classifier="dlda", sizes=(size,)
+        )
         pipeline, scheme = Pipeline.of(options, (), len(points)), (_NOISE_FOLDS, _NOISE_REPEATS)
         estimate = cross_validated(profiles, context.samples, pipeline, *scheme, stream, progress)
         accuracy, chance = estimate.measures["balanced_accuracy"], 1 / context.design.n_classes
@@ -48,7 +53,9 @@ def check_noise(context: Context, stream: Stream, progress: Progress) -> list[Ch
         )
         if flagged:
             finding += " The classes differ in baseline or handling, and the panel may owe to that."
-        found.append(Check(check=pipeline.name, flagged=flagged, finding=finding, **accuracy._asdict()))
+        found.append(
+            Check(check=pipeline.name, flagged=flagged, finding=finding, **accuracy._asdict())
+        )
     return found
 
 
@@ -65,7 +72,9 @@ def check_handling(spec: SearchSpec, context: Context, stream: Stream) -> list[C
     for name, p in tests.items():
         if p is None:
             if study.spectra:
-                found.append(Check(check=name, finding=f"Not checked: the sample sheet gives no {name}."))
+                found.append(
+                    Check(check=name, finding=f"Not checked: the sample sheet gives no {name}.")
+                )
         elif p <= _LEVEL:
             finding = f"The class follows the {name} (p = {p:.2g}), so the panel may detect that."
             found.append(Check(check=name, flagged=True, finding=finding, p=p))

@@ -32,7 +32,9 @@ class FoundFeatures:
 
     def __post_init__(self) -> None:
         self.study, self.columns = self.found.study, self.whole.columns
-        self.panel: Ints = np.searchsorted(self.columns, self.found.fitted(self.found.chosen).scaling.features)
+        self.panel: Ints = np.searchsorted(
+            self.columns, self.found.fitted(self.found.chosen).scaling.features
+        )
         self.union: Ints = np.unique(np.concatenate([*self.whole.panels, self.panel]))
         self.reliable = self.panel[:0]
         if self.stability:
@@ -46,11 +48,15 @@ class FoundFeatures:
         """The panel, then the runs' other features and all that were often chosen."""
         stable, listed = self.stability, self.union
         if stable:
-            listed = np.union1d(listed, np.flatnonzero((stable.frequency >= _OFTEN) | (stable.fdr <= _LISTED_FDR)))
+            listed = np.union1d(
+                listed, np.flatnonzero((stable.frequency >= _OFTEN) | (stable.fdr <= _LISTED_FDR))
+            )
         columns, in_panel = self.columns[listed], np.isin(listed, self.panel)
         table = pd.DataFrame({"feature": self.names(columns), "in_panel": in_panel})
         if self.whole.compares_runs:
-            table["count"] = np.bincount(np.concatenate(self.whole.panels), minlength=len(self.columns))[listed]
+            table["count"] = np.bincount(
+                np.concatenate(self.whole.panels), minlength=len(self.columns)
+            )[listed]
         if stable:
             table["frequency"], table["fdr"] = stable.frequency[listed], stable.fdr[listed]
         folds = np.full(len(listed), np.nan)
@@ -60,15 +66,23 @@ class FoundFeatures:
             folds = np.bincount(chosen, counts, len(self.study.features))[columns] / stage.splits
         table["fold_frequency"] = folds
         model = self.found.model.file
-        spare = {name: [own.feature for own in known.stand_ins] for name, known in model.absences.items()}
+        spare = {
+            name: [own.feature for own in known.stand_ins] for name, known in model.absences.items()
+        }
         table["stand_ins"] = ["; ".join(spare.get(name, ())) for name in table["feature"]]
-        order = np.lexsort((-np.nan_to_num(folds), -stable.score[listed] if stable else 0 * listed, ~in_panel))
+        order = np.lexsort(
+            (-np.nan_to_num(folds), -stable.score[listed] if stable else 0 * listed, ~in_panel)
+        )
         return annotate(table, columns, self.study).iloc[order]
 
     def stand_ins_table(self) -> pd.DataFrame | None:
         model = self.found.model.file
         table = pd.DataFrame(
-            [(name, own.feature, own.correlation) for name, known in model.absences.items() for own in known.stand_ins],
+            [
+                (name, own.feature, own.correlation)
+                for name, known in model.absences.items()
+                for own in known.stand_ins
+            ],
             columns=["feature", "stand_in", "correlation"],
         )
         if model.symbols:
@@ -91,7 +105,9 @@ class FoundFeatures:
         symbols = study.symbols or [""] * len(study.features)
         genes = [genes_of(study.features[at], symbols[at])[0] for at in self.columns.tolist()]
         position = {gene.casefold(): at for at, gene in enumerate(genes)}
-        seeds = list(dict.fromkeys([*self.panel.tolist(), *self.reliable[:_MOST_NETWORKED].tolist()]))
+        seeds = list(
+            dict.fromkeys([*self.panel.tolist(), *self.reliable[:_MOST_NETWORKED].tolist()])
+        )
         position |= {genes[at].casefold(): at for at in reversed(seeds)}
         stream = self.found.setup.stream.child("networks")
         found = find_networks(study.interactions, [genes[at] for at in seeds], genes, stream)
@@ -101,7 +117,9 @@ class FoundFeatures:
             own = {name: position.get(name.casefold(), -1) for name in names}
             for name, at in own.items():
                 feature = study.features[self.columns[at]] if at >= 0 else name
-                rows.append((number, feature, at in self.panel, network.p, name, name in network.linkers))
+                rows.append(
+                    (number, feature, at in self.panel, network.p, name, name in network.linkers)
+                )
             sets: list[str] = []
             if study.gene_sets and number <= _DRAWN_NETWORKS:
                 measured = self.columns[[at for at in own.values() if at >= 0]]
@@ -110,16 +128,28 @@ class FoundFeatures:
             panel = [name for name in network.members if own[name] in self.panel]
             reliable = [name for name in network.members if name not in panel]
             figures.append(
-                NetworkFigure(network=number, p=network.p, panel=panel, reliable=reliable, linkers=list(network.linkers), edges=list(network.edges), gene_sets=sets)
+                NetworkFigure(
+                    network=number,
+                    p=network.p,
+                    panel=panel,
+                    reliable=reliable,
+                    linkers=list(network.linkers),
+                    edges=list(network.edges),
+                    gene_sets=sets,
+                )
             )
-        table = pd.DataFrame(rows, columns=["network", "feature", "in_panel", "p", "symbol", "linker"])
+        table = pd.DataFrame(
+            rows, columns=["network", "feature", "in_panel", "p", "symbol", "linker"]
+        )
         return table, NetworkFigures(networks=figures[:_DRAWN_NETWORKS])
 
     def subtypes(self, progress: Progress) -> list[ClassSubtypes]:
         """In all that the runs chose, at their largest size."""
         largest = [self.whole.search.unpadded(run.elites[-1]) for run in self.whole.runs]
         x = self.whole.training.x.take(np.unique(np.concatenate([self.union, *largest])), axis=1)
-        return find_subtypes(x, self.whole.training.design, self.found.setup.stream.child("subtypes"), progress)
+        return find_subtypes(
+            x, self.whole.training.design, self.found.setup.stream.child("subtypes"), progress
+        )
 
     def panels_table(self) -> pd.DataFrame:
         table, columns = self.whole.panels_table()

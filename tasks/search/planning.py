@@ -28,7 +28,9 @@ class Cutter:
         schedule, target = self.plan.strategy.schedule, max(self.target, 4 * self.setup_seconds)
 
         def part(runs: list[int], islands: list[int], epochs: list[int], needs: list[str]) -> Shard:
-            share = len(range(*islands)) * len(range(*epochs)) / (schedule.islands * schedule.epochs)
+            share = (
+                len(range(*islands)) * len(range(*epochs)) / (schedule.islands * schedule.epochs)
+            )
             return shard(
                 "finish" if epochs[1] == schedule.epochs else "evolve",
                 *(runs[0], islands[0], epochs[0]),
@@ -51,7 +53,12 @@ class Cutter:
             before: list[str] = []
             for stretch in _cut(schedule.epochs, 1 if apart else target / epoch_seconds):
                 shards = [
-                    part([run, run + 1], place, stretch, [before[at], before[at - 1]] if before else [])
+                    part(
+                        [run, run + 1],
+                        place,
+                        stretch,
+                        [before[at], before[at - 1]] if before else [],
+                    )
                     for at, place in enumerate(places)
                 ]
                 yield from shards

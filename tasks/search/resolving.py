@@ -34,10 +34,18 @@ _MOST_ROWS = 20_000_000
 def setup_of(spec: SearchSpec, context: Context, stream: Stream) -> Setup:
     assert spec.sizes and spec.generations and spec.population  # noqa: PT018 (resolved together)
     assert spec.migration_interval and spec.fitness and spec.runs  # noqa: PT018
-    sizes, samples, among = spec.sizes, samples_for(spec, context), allowed_features(spec, context.study)
-    rules = Breeding(spec.population, sizes[0], sizes[-1], spec.tournament, spec.crossover, spec.mutation)
+    sizes, samples, among = (
+        spec.sizes,
+        samples_for(spec, context),
+        allowed_features(spec, context.study),
+    )
+    rules = Breeding(
+        spec.population, sizes[0], sizes[-1], spec.tournament, spec.crossover, spec.mutation
+    )
     patience = spec.patience if spec.early_stop else None
-    schedule = Schedule(spec.generations, spec.islands, spec.migration_interval, spec.migrants, patience)
+    schedule = Schedule(
+        spec.generations, spec.islands, spec.migration_interval, spec.migrants, patience
+    )
     plan = genetic.Plan(Strategy(rules, schedule, spec.fitness, spec.seeded), spec.runs, spec.final)
     options = spec.model_options().replace(name="search", selector="ga", sizes=sizes)
     search = Pipeline(options, genetic.Genetic(options, plan), sizes, among=among)
@@ -52,7 +60,13 @@ def setup_of(spec: SearchSpec, context: Context, stream: Stream) -> Setup:
     baselines, shape = [], Shape(len(samples), kept, samples.outcome.outputs, kept)
     for name, selector in rivals.items() if spec.outer_folds else ():
         kind = selector_class(selector)
-        own = options.replace(name=name, selector=selector, sizes=sizes if kind.takes_sizes else None, multiclass="ap" if name == "rfe" and not search.model.binary else "ova", equal_classes=classes and name == "lasso")
+        own = options.replace(
+            name=name,
+            selector=selector,
+            sizes=sizes if kind.takes_sizes else None,
+            multiclass="ap" if name == "rfe" and not search.model.binary else "ova",
+            equal_classes=classes and name == "lasso",
+        )
         baseline = Pipeline(own, kind(own), own.sizes or (kept,), among=among)
         # On a large study, a baseline may not cost far more than the search that it is there for.
         limit = max(_MOST_BASELINE_SECONDS, search.seconds(shape))
@@ -60,7 +74,9 @@ def setup_of(spec: SearchSpec, context: Context, stream: Stream) -> Setup:
             baselines.append(baseline)
     count = sum(len(own.sizes) for own in (search, *baselines))
     nested = needs_inner_folds(spec, context)
-    splits = Splits("kfold", samples, stream, count, spec.outer_folds, spec.outer_repeats, nested=nested)
+    splits = Splits(
+        "kfold", samples, stream, count, spec.outer_folds, spec.outer_repeats, nested=nested
+    )
     stages = [splits] if spec.outer_folds else []
     return Setup(spec, context, stream, kept, [search], stages, baselines, context.study.cohorts)
 
@@ -75,7 +91,9 @@ def _count_candidates(spec: SearchSpec, context: Context) -> int:
 def resolve(spec: SearchSpec, context: Context, stream: Stream) -> SearchSpec:
     design, study, outcome = context.design, context.study, context.outcome
     groups = (design.classes_by(design.groups) > 0).sum(axis=0)
-    if lonely := [repr(name) for name, count in zip(study.classes, groups, strict=False) if count < 2]:
+    if lonely := [
+        repr(name) for name, count in zip(study.classes, groups, strict=False) if count < 2
+    ]:
         unit = "group" if design.grouped else "sample"
         raise InputError(
             f"search needs two {unit}s or more of each class, and there is one of "
@@ -83,13 +101,21 @@ def resolve(spec: SearchSpec, context: Context, stream: Stream) -> SearchSpec:
         )
     of_svms = spec.fitness == "accuracy" or (spec.c, spec.kernel) != (1.0, "linear")
     usual = ("svm_ap" if of_svms else "lda") if outcome.kind == "classes" else outcome.model
-    calibrate = spec.classifier is None and not of_svms if spec.calibrate is None else spec.calibrate
-    spec = resolve_columns(spec, study).replace(classifier=spec.classifier or usual, calibrate=calibrate)
+    calibrate = (
+        spec.classifier is None and not of_svms if spec.calibrate is None else spec.calibrate
+    )
+    spec = resolve_columns(spec, study).replace(
+        classifier=spec.classifier or usual, calibrate=calibrate
+    )
     selector, kept = genetic.Genetic(spec.model_options()), _count_candidates(spec, context)
     model, shape = selector.model, Shape(len(design), kept, outcome.outputs, kept)
     if outcome.kind not in model.outcomes or model.needs_own_fit:
-        raise InputError(f'search.classifier = "{spec.classifier}" cannot predict {outcome.noun} here.')
-    spec = _resolve_sizes(spec, selector, shape).replace(fitness=spec.fitness or selector.default_fitness())
+        raise InputError(
+            f'search.classifier = "{spec.classifier}" cannot predict {outcome.noun} here.'
+        )
+    spec = _resolve_sizes(spec, selector, shape).replace(
+        fitness=spec.fitness or selector.default_fitness()
+    )
     shape = replace(shape, size=spec.size or 1)
     model.refuse(selector.options, shape)
     if spec.fitness == "accuracy" and model.scoring_seconds(shape) is None:
@@ -97,9 +123,13 @@ def resolve(spec: SearchSpec, context: Context, stream: Stream) -> SearchSpec:
             f'fitness = "accuracy" needs a leave-one-out scorer, which {spec.classifier} lacks. '
             "Use svm_ap, dlda, mlhd, knn or cluster_map, or the guided fitness."
         )
-    spec = _resolve_budget(spec, 2 * selector.candidate_seconds(shape, str(spec.fitness), spec.sizes or ()))
+    spec = _resolve_budget(
+        spec, 2 * selector.candidate_seconds(shape, str(spec.fitness), spec.sizes or ())
+    )
     if (rows := len(spec.sizes or ()) * len(design) * spec.outer_repeats) > _MOST_ROWS:
-        raise InputError(f"[search] asks for {rows:,} held-out predictions; the limit is {_MOST_ROWS:,}.")
+        raise InputError(
+            f"[search] asks for {rows:,} held-out predictions; the limit is {_MOST_ROWS:,}."
+        )
     refuse_unfit("search", setup_of(spec, context, stream))
     return spec
 
@@ -109,10 +139,17 @@ def _resolve_budget(spec: SearchSpec, generation: float) -> SearchSpec:
     more of those must not cut it."""
     if spec.fitness == "guided":
         generations = spec.generations or genetic.GUIDED_GENERATIONS
-        population, parts, runs, patience = max(genetic.GUIDED_POPULATION, spec.migrants), 4, 1, genetic.GUIDED_PATIENCE
+        population, parts, runs, patience = (
+            max(genetic.GUIDED_POPULATION, spec.migrants),
+            4,
+            1,
+            genetic.GUIDED_PATIENCE,
+        )
     else:
         affordable = int(_DEFAULT_SECONDS / (6 * 12 * generation)) // 10 * 10
-        generations = spec.generations or min(max(affordable, _FEWEST_GENERATIONS), _MOST_GENERATIONS)
+        generations = spec.generations or min(
+            max(affordable, _FEWEST_GENERATIONS), _MOST_GENERATIONS
+        )
         # Every founder is scored in full, which would cost far more than so few generations.
         founders = max(spec.generations or 0, affordable, _SMALLEST_POPULATION, spec.migrants)
         population, parts, runs, patience = min(founders, POPULATION), 10, 4, 1000
@@ -128,9 +165,13 @@ def _resolve_budget(spec: SearchSpec, generation: float) -> SearchSpec:
 
 def _resolve_sizes(spec: SearchSpec, selector: genetic.Genetic, shape: Shape) -> SearchSpec:
     (low, high), least = selector.model.usual_sizes(shape), selector.model.smallest_panel()
-    size = max(spec.sizes or [spec.size or max(spec.min_size or 1, min(high, shape.features // 2), least)])
+    size = max(
+        spec.sizes or [spec.size or max(spec.min_size or 1, min(high, shape.features // 2), least)]
+    )
     if spec.min_size and spec.min_size > size:
-        raise InputError(f"search.min_size is {spec.min_size}, which is more than search.size, {size}.")
+        raise InputError(
+            f"search.min_size is {spec.min_size}, which is more than search.size, {size}."
+        )
     if size > shape.features:
         raise InputError(
             f"A panel of {size} needs that many features, but only {shape.features:,} are left to "

@@ -44,9 +44,13 @@ class WholeSearch:
         if scorer := pipeline.model.scorer(pipeline.options, x, samples.design):
             return float((scorer.calls(np.arange(len(panel))) == samples.design.labels).mean())
         options = pipeline.options.replace(sizes=None)
-        fixed = replace(pipeline, options=options, selector=Everything(options), sizes=(len(panel),), among=None)
+        fixed = replace(
+            pipeline, options=options, selector=Everything(options), sizes=(len(panel),), among=None
+        )
         profiles = transform_samples(x, Recipe())
-        estimate = cross_validated(profiles, samples, fixed, _FOLDS, 1, training.stream, training.progress)
+        estimate = cross_validated(
+            profiles, samples, fixed, _FOLDS, 1, training.stream, training.progress
+        )
         found = estimate.statistics.get(samples.outcome.split_measure)
         return found.value if found else samples.outcome.chance
 

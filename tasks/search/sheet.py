@@ -32,7 +32,9 @@ def resolve_columns(spec: SearchSpec, study: Study) -> SearchSpec:
         cells = [c for own in tested for c in sheet_column(own, "search.subgroup", spec.subgroup)]
         ordered_levels("search.subgroup_order", cells, spec.subgroup_order)
         if not study.classes or not (spec.outer_folds or study.cohorts):
-            raise InputError("search.subgroup tabulates held-out calls, so it needs classes and outer_folds.")
+            raise InputError(
+                "search.subgroup tabulates held-out calls, so it needs classes and outer_folds."
+            )
     if spec.run_order:
         if run_ranks(study.sample_columns[spec.run_order]) is None:
             raise InputError(

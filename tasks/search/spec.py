@@ -55,7 +55,10 @@ class SearchSpec(EvaluationSpec):
     )
     min_size: int | None = Field(None, ge=1, description="Search every size from this to `size`.")
     sizes: tuple[Count, ...] | None = Field(
-        None, min_length=1, max_length=200, description="The sizes to test and choose from, in place of a range."
+        None,
+        min_length=1,
+        max_length=200,
+        description="The sizes to test and choose from, in place of a range.",
     )
     fitness: Literal["guided", "accuracy"] | None = Field(
         None,
@@ -64,7 +67,10 @@ class SearchSpec(EvaluationSpec):
     )
     seeded: bool = Field(True, description="Start from forward selection, not from random panels.")
     population: int | None = Field(
-        None, ge=2, le=2000, description="Panels on each island. Default: 20 if guided, else up to 40."
+        None,
+        ge=2,
+        le=2000,
+        description="Panels on each island. Default: 20 if guided, else up to 40.",
     )
     generations: int | None = Field(
         None,
@@ -74,7 +80,9 @@ class SearchSpec(EvaluationSpec):
     )
     islands: int = Field(3, ge=1, le=256, description="Populations in each run, in a ring.")
     migration_interval: int | None = Field(
-        None, ge=1, description="Generations between migrations. Default: a quarter of them if guided, else a tenth or less."
+        None,
+        ge=1,
+        description="Generations between migrations. Default: a quarter of them if guided, else a tenth or less.",
     )
     migrants: int = Field(2, ge=0, description="Best panels that an island passes to the next.")
     tournament: int = Field(2, ge=1, le=100, description="Panels that compete to be each parent.")
@@ -83,11 +91,16 @@ class SearchSpec(EvaluationSpec):
         1.0, ge=0, le=100, description="Features replaced in a child, on average."
     )
     runs: int | None = Field(
-        None, ge=1, le=5000, description="Searches of each training set. Default: 1 if guided, else 4."
+        None,
+        ge=1,
+        le=5000,
+        description="Searches of each training set. Default: 1 if guided, else 4.",
     )
     early_stop: bool = Field(True, description="Rest an island that has stopped improving.")
     patience: int | None = Field(
-        None, ge=1, description="Generations without gain that count as stopped. Default: 500 if guided, else 1,000."
+        None,
+        ge=1,
+        description="Generations without gain that count as stopped. Default: 500 if guided, else 1,000.",
     )
     final: Literal["best", "consensus"] = Field(
         "best", description="The final panel: the fittest, or the features that runs chose most."
@@ -127,7 +140,9 @@ class SearchSpec(EvaluationSpec):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
-        if self.sizes and not set(self.sizes) <= set(range(self.min_size or 1, (self.size or 500) + 1)):
+        if self.sizes and not set(self.sizes) <= set(
+            range(self.min_size or 1, (self.size or 500) + 1)
+        ):
             raise ValueError("sizes must lie from min_size to size, and be at most 500")
         if self.outer_folds == 1:
             raise ValueError("outer_folds must be 2 or more, or 0 for none")

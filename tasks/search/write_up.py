@@ -16,7 +16,7 @@ from panelforge.methods.stability import Stability
 from panelforge.tasks.evaluation import words
 from panelforge.tasks.evaluation.conclusion import Conclusion, corrected
 from panelforge.tasks.evaluation.rows import frame
-from panelforge.tasks.evaluation.summary import Interval, Trend
+from panelforge.tasks.evaluation.summary import Interval, Record, Trend
 from panelforge.tasks.evaluation.trend import calls_by_level, trend_over
 from panelforge.tasks.evaluation.verdict import Discovery
 from panelforge.tasks.heatmap import heatmap
@@ -41,13 +41,20 @@ class WriteUp:
         shuffled: Arrays | None,
         progress: Progress,
     ) -> None:
-        self.spec, self.setup, self.shuffled, self.progress = spec, discovery.setup, shuffled, progress
+        self.spec, self.setup, self.shuffled, self.progress = (
+            spec,
+            discovery.setup,
+            shuffled,
+            progress,
+        )
         found = self.found = Conclusion("search", discovery, progress, islands)
         self.study, self.outcome, [pipeline] = found.study, found.outcome, self.setup.contenders
         self.whole = WholeSearch(found.fold, pipeline)
         found.unvalidated = int(np.abs(np.array(pipeline.sizes) - len(self.whole.fittest)).argmin())
         self.features = FoundFeatures(found, self.whole, reliable)
-        self.subtypes = self.features.subtypes(progress) if spec.subtypes and self.study.classes else []
+        self.subtypes = (
+            self.features.subtypes(progress) if spec.subtypes and self.study.classes else []
+        )
         self.refusal = None
         try:
             _ = found.tested
@@ -77,11 +84,16 @@ class WriteUp:
             ("holdout", "predictions"): pd.concat(held_out) if held_out else None,
         }
         documents: dict[str, Document] = found.documents(found.validated or found.on_cohorts)
-        figures = {"heatmap": heatmap(context, panel, by_class=True), "networks": networks and networks[1]}
+        documents["search/figures/heatmap"] = heatmap(context, panel, by_class=True)
+        figures: dict[str, Record | None] = {"networks": networks[1] if networks else None}
         if self.study.spectra:
             figures["spectra"] = checks.mean_spectra(context, panel)
             frames["replicates", "feature_scores"] = checks.replicates_table(self.spec, context)
-        documents |= {f"search/figures/{name}": own.model_dump(mode="json") for name, own in figures.items() if own}
+        documents |= {
+            f"search/figures/{name}": own.model_dump(mode="json")
+            for name, own in figures.items()
+            if own
+        }
         documents["search/summary"] = self._summary().model_dump(mode="json")
         tables = [
             Table(f"search/{name}", kind, own.reset_index(drop=True))
@@ -111,7 +123,9 @@ class WriteUp:
             return None
         rows = dict(self.found.validated[0].evidence.rows)
         own = rows.pop("candidate") == self.found.chosen
-        columns = {name: cells[own] for name, cells in rows.items()} | {"split": rows["split"][own] + 1}
+        columns = {name: cells[own] for name, cells in rows.items()} | {
+            "split": rows["split"][own] + 1
+        }
         return frame(columns, {"sample": self.study.samples, **self.outcome.vocabulary})
 
     def _performance(self) -> pd.DataFrame | None:
@@ -119,10 +133,21 @@ class WriteUp:
         if not self.found.validated:
             return None
         candidates, outcome = self.setup.candidates, self.outcome
-        rows = [{"pipeline": "search", "size": candidates[self.found.chosen].size, **flatten(corrected(*self.found.validated))}]
+        rows = [
+            {
+                "pipeline": "search",
+                "size": candidates[self.found.chosen].size,
+                **flatten(corrected(*self.found.validated)),
+            }
+        ]
         for name, at in self._baselines.items():
-            gains = {"gain": self._lead(at, outcome.split_measure), f"{outcome.measure}_gain": self._lead(at, outcome.measure)}
-            measures = self.found.validated[0].estimates[at].measures | {key: own for key, own in gains.items() if own}
+            gains = {
+                "gain": self._lead(at, outcome.split_measure),
+                f"{outcome.measure}_gain": self._lead(at, outcome.measure),
+            }
+            measures = self.found.validated[0].estimates[at].measures | {
+                key: own for key, own in gains.items() if own
+            }
             rows.append({"pipeline": name, "size": candidates[at].size, **flatten(measures)})
         return pd.DataFrame(rows)
 
@@ -133,18 +158,28 @@ class WriteUp:
             return None
         measures = [own.measures for own in self.found.validated[0].estimates]
         shown = (flatten({name: own[name] for name in names if name in own}) for own in measures)
-        table = pd.DataFrame({"size": size, **row} for size, row in zip(pipeline.sizes, shown, strict=False))
+        table = pd.DataFrame(
+            {"size": size, **row} for size, row in zip(pipeline.sizes, shown, strict=False)
+        )
         for own in (own for own in self.setup.baselines if own.options.sizes):
             found = (measures[at].get(self.outcome.measure) for at in self.setup.numbers_of(own))
-            table[f"{own.name}_{self.outcome.measure}"] = [each.value if each else np.nan for each in found]
+            table[f"{own.name}_{self.outcome.measure}"] = [
+                each.value if each else np.nan for each in found
+            ]
         return table
 
     def _null(self) -> pd.DataFrame | None:
         if self.shuffled is None:
             return None
         table = self.found.null_table(self.found.validated[0]) if self.found.validated else None
-        table = pd.DataFrame({"permutation": 0, "accuracy": self.shuffled["scores"] * np.nan}) if table is None else table
-        return table.assign(permutation=np.arange(len(table)) + 1, search_score=self.shuffled["scores"])
+        table = (
+            pd.DataFrame({"permutation": 0, "accuracy": self.shuffled["scores"] * np.nan})
+            if table is None
+            else table
+        )
+        return table.assign(
+            permutation=np.arange(len(table)) + 1, search_score=self.shuffled["scores"]
+        )
 
     @cached_property
     def _calls(self) -> tuple[pd.DataFrame | None, Trend | None]:
@@ -157,15 +192,26 @@ class WriteUp:
         labels = np.array(sheet.labels)
         cells = np.array(sheet.sample_columns[column]) if column else labels
         # With no order given, subgroups without the disease come first.
-        usual = sorted(set(cells.tolist()), key=lambda name: ((labels[cells == name] == self.study.positive).mean(), name))
+        usual = sorted(
+            set(cells.tolist()),
+            key=lambda name: ((labels[cells == name] == self.study.positive).mean(), name),
+        )
         order = list(self.spec.subgroup_order or ())
-        can_miss = estimate.sums.calls[:, -1].any() or not self.setup.contenders[0].model.standardize
+        can_miss = (
+            estimate.sums.calls[:, -1].any() or not self.setup.contenders[0].model.standardize
+        )
         calls = [*self.study.classes, *[NEW_CLUSTER] * bool(can_miss)]
-        table = calls_by_level(estimate, cells.tolist(), list(dict.fromkeys([*order, *usual])), calls)
+        table = calls_by_level(
+            estimate, cells.tolist(), list(dict.fromkeys([*order, *usual])), calls
+        )
         if self.study.positive is None:
             return table, None
         if len(order) < 2:
-            column, cells, order = None, labels, sorted(self.study.classes, key=self.study.positive.__eq__)
+            column, cells, order = (
+                None,
+                labels,
+                sorted(self.study.classes, key=self.study.positive.__eq__),
+            )
         return table, trend_over(estimate, column, cells.tolist(), order)
 
     def _subtypes_table(self) -> pd.DataFrame | None:
@@ -182,24 +228,35 @@ class WriteUp:
             for own in self.subtypes
             for row, subtype in zip(own.samples, own.subtypes, strict=True)
         ]
-        table = pd.DataFrame(rows, columns=["sample", "class", "subtype", "stability", "p", "batch_association"])
+        table = pd.DataFrame(
+            rows, columns=["sample", "class", "subtype", "stability", "p", "batch_association"]
+        )
         return table.astype({"subtype": "Int64"}) if rows else None
 
     def _checks(self) -> list[Check]:
-        stream, context, found, name = self.setup.stream.child("checks"), self.setup.context, [], self.outcome.measure
+        stream, context, found, name = (
+            self.setup.stream.child("checks"),
+            self.setup.context,
+            [],
+            self.outcome.measure,
+        )
         if self.study.classes:
             found = checks.check_noise(context, stream, self.progress) if self.study.spectra else []
             found += checks.check_handling(self.spec, context, stream)
         if self.found.validated and (gain := self._lead(self._baselines["random"], name)):
             random = self.found.validated[0].estimates[self._baselines["random"]].measures[name]
             flagged = gain.low <= 0 and random.low > self.outcome.chance
-            finding = f"For random panels of the same size, {TITLES[name]} is {random.written(name)}."
+            finding = (
+                f"For random panels of the same size, {TITLES[name]} is {random.written(name)}."
+            )
             if flagged:
                 finding += (
                     " That is above chance and not clearly below the search, so this study "
                     "cannot show that the chosen features are special."
                 )
-            found.append(Check(check="random panels", flagged=flagged, finding=finding, **random._asdict()))
+            found.append(
+                Check(check="random panels", flagged=flagged, finding=finding, **random._asdict())
+            )
         return found
 
     def _summary(self) -> SearchSummary:
@@ -210,12 +267,20 @@ class WriteUp:
         if found.validated:
             stage = found.validated[0]
             counts = stage.evidence.selections.of(found.chosen)[1]
-            fields |= {"p": fields["chance"].p, "stability": stability(counts, stage.splits, whole.search.features)}
+            fields |= {
+                "p": fields["chance"].p,
+                "stability": stability(counts, stage.splits, whole.search.features),
+            }
             fields["baselines"] = {name: self._baseline(at) for name, at in self._baselines.items()}
         if self.study.citations is not None:
             cited = np.asarray(self.study.citations)[features.columns]
-            fields["median_citations"] = {"panel": np.median(cited[features.panel]), "candidates": np.median(cited)}
-        reached = None if shuffled is None else shuffled["scores"] >= whole.score(whole.fittest) - 1e-12
+            fields["median_citations"] = {
+                "panel": np.median(cited[features.panel]),
+                "candidates": np.median(cited),
+            }
+        reached = (
+            None if shuffled is None else shuffled["scores"] >= whole.score(whole.fittest) - 1e-12
+        )
         tested = found.on_cohorts
         summary = SearchSummary(
             headline=[],
@@ -223,7 +288,9 @@ class WriteUp:
             **fields,
             trend=self._calls[1],
             search_score=score,
-            search_scores=dict(zip(("min", "median", "max"), np.quantile(whole.scores, (0, 0.5, 1)), strict=True)),
+            search_scores=dict(
+                zip(("min", "median", "max"), np.quantile(whole.scores, (0, 0.5, 1)), strict=True)
+            ),
             search_score_p=None if reached is None else (reached.sum() + 1) / (len(reached) + 1),
             shuffled_search_score=shuffled["scores"].mean() if shuffled else None,
             evaluations=whole.evaluations + sum(int(own.sum()) for own in evaluations),
@@ -231,15 +298,33 @@ class WriteUp:
             union=len(features.union),
             reliable=len(features.reliable) if features.stability else None,
             checks=self._checks(),
-            holdout=HeldOutCohorts(samples=len(tested[0].ids), measures=corrected(*tested)) if tested else None,
-            subtypes={self.study.classes[own.code]: own.stability.tolist() for own in self.subtypes if len(own.stability)},
+            holdout=HeldOutCohorts(samples=len(tested[0].ids), measures=corrected(*tested))
+            if tested
+            else None,
+            subtypes={
+                self.study.classes[own.code]: own.stability.tolist()
+                for own in self.subtypes
+                if len(own.stability)
+            },
         )
-        opening, closing = search_methods(self.spec, self.setup, summary, networks=bool(features.networks))
-        return words.spoken(found, summary, opening, list(self._findings(summary)), list(self._concerns(summary)), closing)
+        opening, closing = search_methods(
+            self.spec, self.setup, summary, networks=bool(features.networks)
+        )
+        return words.spoken(
+            found,
+            summary,
+            opening,
+            list(self._findings(summary)),
+            list(self._concerns(summary)),
+            closing,
+        )
 
     def _baseline(self, at: int) -> Baseline:
         assert self.found.validated
-        measures, lead = self.found.validated[0].estimates[at].measures, self._lead(at, self.outcome.measure)
+        measures, lead = (
+            self.found.validated[0].estimates[at].measures,
+            self._lead(at, self.outcome.measure),
+        )
         shown = {name: measures[name] for name in self.outcome.headline if name in measures}
         if gain := self._lead(at, self.outcome.split_measure):
             shown["gain"] = gain
@@ -248,14 +333,20 @@ class WriteUp:
 
     def _findings(self, summary: SearchSummary) -> Iterator[str]:
         name, own = summary.measure, self.outcome.split_measure
-        rivals = [f"{written(name, row.measures[name].value)} for {row.title}" for row in summary.baselines.values() if name in row.measures]
+        rivals = [
+            f"{written(name, row.measures[name].value)} for {row.title}"
+            for row in summary.baselines.values()
+            if name in row.measures
+        ]
         if rivals:
             yield f"On the same folds and at that size, {TITLES[name]} is {listing(rivals)}."
         if summary.reliable is not None:
             stable, panel = self.features.reliable, self.features.panel
             yield (
                 f"Stability selection finds {words.counted(summary.reliable, 'reliable feature')} at an "
-                f"FDR of {RELIABLE_FDR:.0%}" + f"; the panel has {np.isin(panel, stable).sum()} of them" * bool(len(stable)) + "."
+                f"FDR of {RELIABLE_FDR:.0%}"
+                + f"; the panel has {np.isin(panel, stable).sum()} of them" * bool(len(stable))
+                + "."
             )
         line = (
             f"The panel's search score is {written(own, summary.search_score or 0)}. That is not its "
@@ -272,7 +363,9 @@ class WriteUp:
         yield from (check.finding for check in summary.checks if check.flagged)
         if not summary.measures and not self.setup.tests:
             yield "No samples were held out (outer_folds = 0), so there is no accuracy."
-        if beaten := [row.title for row in summary.baselines.values() if row.lead and row.lead.high < 0]:
+        if beaten := [
+            row.title for row in summary.baselines.values() if row.lead and row.lead.high < 0
+        ]:
             yield f"The search did clearly worse than {listing(beaten)}."
         for own in self.subtypes:
             if own.batch_association >= _BATCH_SUBTYPE:

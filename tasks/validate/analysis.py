@@ -29,7 +29,8 @@ class Validate(Evaluation[ValidateSpec]):
 
     def plan(self) -> Iterator[Shard]:
         setup, needs = self.setup, (yield from self.plan_evaluation())
-        if self.spec.signature_permutations and any(own.selects for own in setup.pipelines):
+        selects = any(own.selects for own in setup.pipelines)
+        if self.spec.signature_permutations and selects and setup.context.study.classes:
             seconds = signatures.seconds(setup.context, self.spec.signature_permutations)
             yield (significance := self.shard("significance", seconds=seconds))
             needs["significance"] = [significance.key]
@@ -46,16 +47,26 @@ class Validate(Evaluation[ValidateSpec]):
         trialled, rows = shown[0], []
         if found.tested:
             own = found.tested.assessed
-            rows = row_tables(self.name, self.setup, trialled.outcome, trialled.ids, trialled.train_size, [own])
+            rows = row_tables(
+                self.name, self.setup, trialled.outcome, trialled.ids, trialled.train_size, [own]
+            )
         summary = self._summary(found, trialled, found.fields(shown))
-        documents = found.documents(shown) | {f"{self.name}/summary": summary.model_dump(mode="json")}
+        documents = found.documents(shown) | {
+            f"{self.name}/summary": summary.model_dump(mode="json")
+        }
         final = self._refitted(found) if self.spec.refit == "all" else found
         documents |= model_documents(f"{self.name}/model", final.model)
         for pipeline, candidate in found.locked_candidates.items():
-            documents |= model_documents(f"{self.name}/models/{pipeline.name}", final.locked(candidate))
+            documents |= model_documents(
+                f"{self.name}/models/{pipeline.name}", final.locked(candidate)
+            )
         frames = tables.summing_up(found, trialled)
         frames["signature", "panels"] = signatures.table(found, final, *given["significance"])
-        made = [Table(f"{self.name}/{name}", kind, own) for (name, kind), own in frames.items() if own is not None and own.shape[1]]
+        made = [
+            Table(f"{self.name}/{name}", kind, own)
+            for (name, kind), own in frames.items()
+            if own is not None and own.shape[1]
+        ]
         return Output(tables=[*rows, *made], documents=documents)
 
     def _refitted(self, found: Conclusion) -> Conclusion:
@@ -74,7 +85,9 @@ class Validate(Evaluation[ValidateSpec]):
             **fields,
             candidates=len(self.setup.candidates),
             pipelines=[
-                found.result(at, trialled.estimates[at].measures, f"{self.name}/models/{own.name}.json")
+                found.result(
+                    at, trialled.estimates[at].measures, f"{self.name}/models/{own.name}.json"
+                )
                 for own, at in found.locked_candidates.items()
             ],
             absent_classes=words.absent_classes(found),
@@ -82,7 +95,8 @@ class Validate(Evaluation[ValidateSpec]):
             power=self._power(found, trialled),
         )
         described = "; ".join(
-            own.words + (f", at {', '.join(map(str, own.sizes))} features" if own.options.sizes else "")
+            own.words
+            + (f", at {', '.join(map(str, own.sizes))} features" if own.options.sizes else "")
             for own in self.setup.pipelines
         )
         return words.spoken(found, summary, opening=f"Panels were made of {described}.")
@@ -93,6 +107,8 @@ class Validate(Evaluation[ValidateSpec]):
             return None
         design, tested = trialled.samples.design, trialled.evidence.sums[0].tested > 0
         return {
-            name: diagnostics.binomial_power(len(np.unique(design.groups[tested & (design.labels == code)])), *self.spec.power)
+            name: diagnostics.binomial_power(
+                len(np.unique(design.groups[tested & (design.labels == code)])), *self.spec.power
+            )
             for code, name in enumerate(found.study.classes)
         }

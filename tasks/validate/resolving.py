@@ -109,7 +109,9 @@ def resolve(spec: ValidateSpec, whole: Context, stream: Stream) -> ValidateSpec:
             raise InputError("validate.trend needs two classes; choose them with data.classes.")
         sheets = tests.values() if tests else [context.study]
         cells = [cell for own in sheets for cell in sheet_column(own, "validate.trend", spec.trend)]
-        spec = spec.replace(trend_order=ordered_levels("validate.trend_order", cells, spec.trend_order))
+        spec = spec.replace(
+            trend_order=ordered_levels("validate.trend_order", cells, spec.trend_order)
+        )
         if len(spec.trend_order or ()) < 2:
             raise InputError("validate.trend needs a column with two values or more.")
     if spec.power and not context.study.classes:
@@ -170,7 +172,9 @@ def _resolve_holdout(spec: ValidateSpec, study: Study) -> ValidateSpec:
             f"{listing(both.tolist())}. Move each group to one side."
         )
     if study.labels is not None and len(set(np.array(study.labels)[~held])) < 2:
-        raise InputError(f"The samples outside the test set ({spec.holdout}) cannot train on two classes.")
+        raise InputError(
+            f"The samples outside the test set ({spec.holdout}) cannot train on two classes."
+        )
     return spec.replace(holdout_values=marks)
 
 
@@ -192,7 +196,9 @@ def _default_pipelines(context: Context, kept: int) -> tuple[PipelineOptions, ..
     model = "lda" if classes else context.outcome.model
     return (
         PipelineOptions(sizes=sizes),
-        PipelineOptions(selector="lasso", classifier=model, sizes=sizes[2:] or sizes, equal_classes=classes),
+        PipelineOptions(
+            selector="lasso", classifier=model, sizes=sizes[2:] or sizes, equal_classes=classes
+        ),
     )
 
 

@@ -23,9 +23,10 @@ def significance(context: Context, permutations: int) -> Arrays:
     values = context.profiles.floored(features)
     statistic: Statistic = "t" if design.n_classes == 2 else "f"
     scores, p = np.full((2, len(context.study.features)), np.nan)
-    if context.study.classes:
-        scores[features] = marker_scores(values, design.labels, design.n_classes, statistic)[0]
-        p[features] = max_t(values, design, statistic, Stream(context.seed, ("markers",)), permutations)[0]
+    scores[features] = marker_scores(values, design.labels, design.n_classes, statistic)[0]
+    p[features] = max_t(
+        values, design, statistic, Stream(context.seed, ("markers",)), permutations
+    )[0]
     return {"statistic": -scores if context.positive == 0 else scores, "p_maxt": p}
 
 

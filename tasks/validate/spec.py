@@ -19,7 +19,12 @@ class ValidateSpec(EvaluationSpec):
         None, min_length=1, max_length=200, description="mccv: Default: two thirds of the samples."
     )
     balanced: bool = Field(False, description="mccv: train on equal numbers of each class.")
-    folds: int | None = Field(None, ge=2, le=100_000, description="kfold, and the discovery samples of holdout. Default: 5.")
+    folds: int | None = Field(
+        None,
+        ge=2,
+        le=100_000,
+        description="kfold, and the discovery samples of holdout. Default: 5.",
+    )
     repeats: int | None = Field(
         None,
         ge=1,

@@ -28,7 +28,9 @@ def summing_up(found: Conclusion, shown: Trialled) -> Frames:
     measured = [shown] if found.tested else stages
     frames: Frames = {
         ("performance", "measures"): pd.DataFrame(_performance(found, measured)),
-        ("discovery", "measures"): pd.DataFrame(_performance(found, stages if found.tested else [])),
+        ("discovery", "measures"): pd.DataFrame(
+            _performance(found, stages if found.tested else [])
+        ),
         ("cohorts", "measures"): found.cohorts_table(),
         ("selection", "feature_scores"): _selection(found),
         ("stability", "measures"): pd.DataFrame(_stability(found)),
@@ -36,12 +38,22 @@ def summing_up(found: Conclusion, shown: Trialled) -> Frames:
         ("permutations", "measures"): found.null_table(shown),
     }
     estimates = {at: shown.estimates[at] for at in found.locked_candidates.values()}
-    calls = [(_cell(found, shown, at), own) for at, own in estimates.items() if isinstance(own, ClassEstimate)]
+    calls = [
+        (_cell(found, shown, at), own)
+        for at, own in estimates.items()
+        if isinstance(own, ClassEstimate)
+    ]
     if calls:
         names = [*found.study.classes, NEW_CLUSTER]
-        frames["classes", "measures"] = pd.DataFrame(row for own in calls for row in _classes(*own, names))
-        frames["confusion", "records"] = pd.DataFrame(row for own in calls for row in _confusion(*own, names))
-        frames["samples", "records"] = pd.concat([_samples(*own, names, shown.ids) for own in calls], ignore_index=True)
+        frames["classes", "measures"] = pd.DataFrame(
+            row for own in calls for row in _classes(*own, names)
+        )
+        frames["confusion", "records"] = pd.DataFrame(
+            row for own in calls for row in _confusion(*own, names)
+        )
+        frames["samples", "records"] = pd.concat(
+            [_samples(*own, names, shown.ids) for own in calls], ignore_index=True
+        )
     return frames
 
 
@@ -62,9 +74,11 @@ def _performance(found: Conclusion, stages: Sequence[Trialled]) -> Iterator[Docu
     name, choices = found.outcome.split_measure, found.discovery.choices
     for stage, at in _cells(found, stages):
         estimate, pipeline = stage.estimates[at], found.setup.candidates[at].pipeline
-        chance, fair = chance_of(stage, estimate, stage.p(at)), None
+        chance, fair = chance_of(stage.outcome, estimate, stage.p(at)), None
         if at == found.locked_candidates[pipeline] and stage is stages[-1]:
-            fair = (estimate if stage.scheme == "holdout" else choices[pipeline]).statistics.get(name)
+            fair = (estimate if stage.scheme == "holdout" else choices[pipeline]).statistics.get(
+                name
+            )
         rates = {"majority_rate": chance.majority, "proportional_chance": chance.proportional}
         spread = estimate.split_quantiles(*_SPLIT_RANGE.values())
         yield {
@@ -85,8 +99,14 @@ def _selection(found: Conclusion) -> pd.DataFrame:
     for stage, at in _cells(found, found.discovery.stages):
         features, counts = stage.evidence.selections.of(at)
         order = np.argsort(-counts, kind="stable")
-        cell = _cell(found, stage, at) | {"pipeline": setup.pipelines.index(setup.candidates[at].pipeline)}
-        own = {"feature": features[order], "count": counts[order], "frequency": counts[order] / stage.splits}
+        cell = _cell(found, stage, at) | {
+            "pipeline": setup.pipelines.index(setup.candidates[at].pipeline)
+        }
+        own = {
+            "feature": features[order],
+            "count": counts[order],
+            "frequency": counts[order] / stage.splits,
+        }
         parts.append({name: np.full(len(order), value) for name, value in cell.items()} | own)
     columns = stacked(parts)
     names = {"pipeline": [own.name for own in setup.pipelines], "feature": found.study.features}
@@ -104,7 +124,10 @@ def _stability(found: Conclusion) -> Iterator[Document]:
                 "stability": _number(index),
                 "mean_size": counts.sum() / stage.splits,
                 "ever": len(counts),
-                **{f"in_{at}": int((100 * counts >= at * stage.splits).sum()) for at in _PERCENTAGES},
+                **{
+                    f"in_{at}": int((100 * counts >= at * stage.splits).sum())
+                    for at in _PERCENTAGES
+                },
             }
 
 
@@ -114,7 +137,10 @@ def _comparison(found: Conclusion, stages: Sequence[Trialled]) -> Iterator[Docum
     for first, second in combinations(found.locked_candidates.values(), 2):
         for stage in stages:
             wins, other = stage.evidence.totals.wins, _cell(found, stage, second)
-            names = {"difference": outcome.split_measure, f"{outcome.measure}_difference": outcome.measure}
+            names = {
+                "difference": outcome.split_measure,
+                f"{outcome.measure}_difference": outcome.measure,
+            }
             gaps = {column: stage.gap(first, second, name) for column, name in names.items()}
             yield {
                 **_cell(found, stage, first),
@@ -139,7 +165,9 @@ def _confusion(cell: Document, estimate: ClassEstimate, names: list[str]) -> Ite
             yield {**cell, "label": names[label], "predicted": names[call], "count": count}
 
 
-def _samples(cell: Document, estimate: ClassEstimate, names: list[str], ids: Sequence[str]) -> pd.DataFrame:
+def _samples(
+    cell: Document, estimate: ClassEstimate, names: list[str], ids: Sequence[str]
+) -> pd.DataFrame:
     sums, rows = estimate.sums, np.flatnonzero(estimate.sums.tested)
     return pd.DataFrame(
         {
