@@ -6,7 +6,7 @@ the area under its stability path. The shuffles show what scores chance gives.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,7 @@ def count_selections(
     feature, then the fits that held it, for the outcome and for each shuffle.
 
     Subsamples 2k and 2k + 1 are complementary. Groups stay whole; shuffles stay within batches,
-    and take the covariates along with the outcome.
+    and take the covariates along with the outcome. The response's weights are not used.
     """
     samples, features = values.shape
     groups = np.arange(samples) if groups is None else _codes(groups)
@@ -74,7 +74,7 @@ def count_selections(
         precisions = (np.arange(len(data.matrix)) >= data.first_feature).astype(np.float32)
         walks = []
         for at, own in enumerate(donors):
-            loss = Loss(response.take(own[rows]))
+            loss = Loss(_evened(response.take(own[rows])))
             free = np.append(np.arange(shared), shared + at * terms + np.arange(terms))
             walks.append(Walk(loss, precisions, free, _L1_RATIO, _TOLERANCE))
         varying = np.count_nonzero(data.matrix[data.first_feature :, 0])
@@ -117,6 +117,16 @@ def subsample_seconds(samples: int, features: int, outputs: int = 1) -> float:
     rows = min(samples / 2, _LARGEST_SUBSAMPLE)
     screening = features * (2.5e-7 + 5e-8 * outputs + rows * (4.5e-9 + 1.7e-9 * outputs))
     return screening + 6e-3 + 1e-5 * rows * outputs
+
+
+def _evened(response: Response) -> Response:
+    """Weights under which every class adds the same noise to a gradient, as in an F test.
+
+    If classes weighed the same, the noise of the smallest would hide the signal of the rest.
+    """
+    if response.family != "multinomial":
+        return replace(response, weights=None)
+    return replace(response, weights=np.bincount(response.y)[response.y] ** -0.5)
 
 
 def _codes(labels: NDArray[Any]) -> Ints:

@@ -105,3 +105,11 @@ def test_halves_and_shuffles_respect_groups_and_batches():
 def test_the_cost_stops_growing_with_the_samples():
     assert subsample_seconds(200, 3000) < subsample_seconds(5000, 3000)
     assert subsample_seconds(5000, 3000) == subsample_seconds(50_000, 3000)
+
+
+def test_a_tiny_class_does_not_hide_what_marks_the_large_ones():
+    y = np.repeat(np.arange(6), [50, 40, 25, 20, 10, 5])
+    values = np.random.default_rng(0).normal(size=(150, 1000))
+    values[y % 2 == 1, :10] += 1.1
+    found = select(values, Response("multinomial", y, weights=1 / np.bincount(y)[y]), subsamples=20)
+    assert (found.fdr[:10] <= 0.1).sum() >= 8
