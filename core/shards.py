@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Document: TypeAlias = dict[str, Any]
 """Plain JSON values: no NumPy scalars, and None in place of NaN."""
 
-Arrays: TypeAlias = "Mapping[str, NDArray[Any]]"
+Arrays: TypeAlias = Mapping[str, "NDArray[Any]"]
 """Numeric or boolean arrays by name."""
 
 Progress: TypeAlias = Callable[[str], None]

@@ -67,7 +67,11 @@ def jonckheere(
     )
     sizes = np.array([len(sample) for sample in samples], dtype=float)
     total = sizes.sum(keepdims=True)
-    tied = np.unique(np.concatenate(samples), return_counts=True)[1] * 1.0 if ties else np.ones(1)
+    tied = (
+        np.unique(np.concatenate(samples), return_counts=True)[1].astype(float)
+        if ties
+        else np.ones(1)
+    )
     variance = inflation * _jonckheere_variance(total, sizes, tied)
     excess = statistic - (total[0] ** 2 - sizes @ sizes) / 4
     return float(statistic), _two_sided(excess / np.sqrt(variance)) if variance > 1e-9 else 1.0

@@ -66,23 +66,30 @@ class ClassSums(Accumulator):
         named = forecast.argmax(axis=1) if positive is None else np.full(len(labels), positive)
         chance = forecast[np.arange(len(labels)), named]
         steps = np.minimum((chance * FORECAST_STEPS).astype(int), FORECAST_STEPS - 1)
+        places, placed, roc = _places(held, labels, calls.scores)
         sums = cls(
             *held.common_sums(calls.scores, accuracies),
-            _counts(called, held.n_samples, classes + 1),
-            *map(held.by_sample, (ranks < 2, ranks < 3, confident, confident & right)),
-            held.by_sample(np.clip(calls.confidence, -1e3, 1e3)),
-            held.by_sample(np.full(len(labels), given)),
-            held.by_sample(np.einsum("ij,ij->i", forecast - shares, forecast - shares) / 2),
-            *_places(held, labels, calls.scores),
-            _counts(right * 100 + bins, 2, 100),
-            given * _counts((named == labels) * FORECAST_STEPS + steps, 2, FORECAST_STEPS),
-            given * np.bincount(steps, on_grid(chance), FORECAST_STEPS) * 1.0,
+            calls=_counts(called, held.n_samples, classes + 1),
+            in_top_two=held.by_sample(ranks < 2),
+            in_top_three=held.by_sample(ranks < 3),
+            confident=held.by_sample(confident),
+            confident_right=held.by_sample(confident & right),
+            confidence=held.by_sample(np.clip(calls.confidence, -1e3, 1e3)),
+            forecasts=held.by_sample(np.full(len(labels), given)),
+            brier=held.by_sample(np.einsum("ij,ij->i", forecast - shares, forecast - shares) / 2),
+            places=places,
+            placed=placed,
+            roc=roc,
+            confidences=_counts(right * 100 + bins, 2, 100),
+            forecast_counts=given
+            * _counts((named == labels) * FORECAST_STEPS + steps, 2, FORECAST_STEPS),
+            forecast_sums=np.bincount(steps, given * on_grid(chance), FORECAST_STEPS).astype(float),
         )
         return sums, accuracies
 
 
 def _counts(cells: Ints, rows: int, columns: int) -> Floats:
-    return np.bincount(cells, minlength=rows * columns).reshape(rows, columns) * 1.0
+    return np.bincount(cells, minlength=rows * columns).reshape(rows, columns).astype(float)
 
 
 def _ranks(calls: Calls, labels: Ints) -> Ints:

@@ -57,7 +57,7 @@ class Classes(Outcome):
         present = np.flatnonzero(np.bincount(self.labels))
         if len(present) == self.outputs:
             return self, present
-        names = [self.names[code] for code in present]
+        names = [self.names[code] for code in present.tolist()]
         return Classes(names, np.searchsorted(present, self.labels)), present
 
     def fit_calibration(self, held: OutOfFold) -> tuple[Calibration, Floats]:

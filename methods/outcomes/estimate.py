@@ -71,9 +71,9 @@ class HeldOut:
         """The fields of `Accumulator`."""
         steps = np.rint((np.clip(by_split[~np.isnan(by_split)], -1, 1) + 1) * 1000).astype(int)
         return (
-            np.bincount(self.rows, minlength=self.n_samples) * 1.0,
+            np.bincount(self.rows, minlength=self.n_samples).astype(float),
             self.by_sample(np.arcsinh(np.clip(scores, -1e9, 1e9))),
-            np.bincount(steps, minlength=len(_SPLIT_LEVELS)) * 1.0,
+            np.bincount(steps, minlength=len(_SPLIT_LEVELS)).astype(float),
         )
 
     def outranked(self, scores: Floats, *weights: Floats) -> list[tuple[Floats, Floats]]:
@@ -151,7 +151,8 @@ class Estimate(ABC):
     def _overlap(self) -> float:
         if self.scheme == "holdout":
             return 1.0
-        training = 1 - self.sums.tested.mean() / max(self.sums.splits.sum(), self.sums.tested.max())
+        tested = self.sums.tested
+        training = 1 - tested.mean() / max(float(self.sums.splits.sum()), float(tested.max()))
         training = 1.0 if self.scheme == "loo" else training
         return float(_LEAST_INFLATION + (_MOST_INFLATION - _LEAST_INFLATION) * training**4)
 

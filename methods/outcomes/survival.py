@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.lasso.families import Response
@@ -130,7 +131,7 @@ class Survival(Outcome):
         times, events = self.times[held.rows], self.events[held.rows]
         pairs = self.pairs(held, predictions.scores[:, 0])
         by_split = held.ratio_by_split(*pairs[0].T)
-        forecast = [np.zeros(len(times))] * 4
+        forecast: list[NDArray[Any]] = [np.zeros(len(times))] * 4
         if isinstance(predictions, Risks):
             free, censoring = predictions.event_free, self._censoring()
             brier = measures.brier_terms(times, events, free, censoring, self.horizon)

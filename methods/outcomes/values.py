@@ -46,7 +46,7 @@ class Values(Outcome):
 
     @property
     def deviations(self) -> Floats:
-        return (self.values - self.values.mean()) / self.unit
+        return np.asarray((self.values - self.values.mean()) / self.unit)
 
     def take(self, rows: Ints) -> "Values":
         return replace(self, values=self.values[rows])

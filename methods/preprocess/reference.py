@@ -80,7 +80,7 @@ def learn_reference(
         chosen = np.sort([band[spreads[band].argmin()] for band in bands])
     else:
         level = training - np.median(training - training.mean(axis=0), axis=1)[:, None]
-        chosen = _steadiest(level, (training > floor).all(axis=0), recipe.references or 1)
+        chosen = _steadiest(level, training > floor, recipe.references or 1)
     profile = training[:, chosen].mean(axis=0)
     return Reference(recipe.transform, complete[chosen], profile, floor=floor), None
 
@@ -99,11 +99,11 @@ def _for_counts(training: Floats, wanted: int | None) -> tuple[Reference, Bools]
     reference = Reference("tmm", usable[loud], typical[loud] + 1e-9, library)
     if wanted is not None:
         own = training.take(reference.features, axis=1)
-        chosen = _steadiest(reference.apply(own, own), (own > 0).all(axis=0), wanted)
+        chosen = _steadiest(reference.apply(own, own), own > 0, wanted)
         reference = Reference("tmm", usable[loud][chosen], reference.profile[chosen], library)
     return reference, expressed
 
 
-def _steadiest(logs: Floats, always_seen: Bools, count: int) -> Ints:
+def _steadiest(logs: Floats, seen: Bools, count: int) -> Ints:
     spreads = np.nan_to_num(logs.std(axis=0), nan=np.inf)
-    return np.sort(np.lexsort((spreads, ~always_seen | (spreads == 0)))[:count])
+    return np.sort(np.lexsort((spreads, ~seen.all(axis=0) | (spreads == 0)))[:count])

@@ -59,7 +59,10 @@ def assess(
     positions = (~round_.fits).cumsum().reshape(round_.fits.shape) - 1
     rows = np.flatnonzero((round_.sources >= 0).any(axis=0))
     sources = round_.sources[:, rows]
-    inner, weights = np.where(sources >= 0, positions[sources, rows], 0), (sources >= 0) * 1.0
+    inner, weights = (
+        np.where(sources >= 0, positions[sources, rows], 0),
+        (sources >= 0).astype(float),
+    )
 
     def calibrated(own: Predictions) -> Predictions:
         if not len(rows):

@@ -33,7 +33,7 @@ class CohortTest:
 
     @cached_property
     def estimates(self) -> tuple[Estimate | None, Estimate | None]:
-        return self.scored.estimate(), self.as_given and self.as_given.estimate()
+        return self.scored.estimate(), self.as_given.estimate() if self.as_given else None
 
 
 def score_cohort(
@@ -83,7 +83,8 @@ def try_on_cohorts(
     samples = Samples.of(outcome, sheet.groups, sheet.batches, covariates)
     cohorts, everyone = np.arange(len(tests)).repeat(list(map(len, fresh))), np.arange(len(samples))
     held = HeldOut(cohorts, everyone, len(tests), len(samples))
-    final, own = [], []
+    final: list[Predictions] = []
+    own: list[Predictions] = []
     for model in models:
         progress(f"testing {model.file.name}")
         scored = [

@@ -303,7 +303,7 @@ def performance(model: LockedModel, scored: Scored) -> records.Performance | Non
         measures=estimate.measures,
         samples=len(scored.fresh),
         positive=model.file.positive,
-        chance=chance_of(scored.outcome, estimate, calls and calls.beats_majority_p()),
+        chance=chance_of(scored.outcome, estimate, calls.beats_majority_p() if calls else None),
         classes=model.file.classes,
         confusion=calls and calls.confusion.tolist(),
         horizon=model.file.horizon,

@@ -77,7 +77,9 @@ class Evidence:
     """Predictions that wait for the choice of a candidate before they become a table."""
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        sums = {name: list(map(add, vars(self)[name], vars(other)[name])) for name in _LISTS}
+        sums: dict[str, Any] = {
+            name: list(map(add, vars(self)[name], vars(other)[name])) for name in _LISTS
+        }
         rows = {name: np.concatenate([own, other.rows[name]]) for name, own in self.rows.items()}
         parts = {name: vars(self)[name] + vars(other)[name] for name in _PARTS}
         return Evidence(**sums, **parts, rows=rows)

@@ -24,7 +24,7 @@ _MOST_POINTS = 1000
 
 def curve(*series: Floats) -> Curve:
     step = -(-len(series[0]) // _MOST_POINTS) or 1
-    kept = np.unique(np.r_[: len(series[0]) : step, len(series[0]) - 1]) if len(series[0]) else []
+    kept = np.unique(np.r_[: len(series[0]) : step, len(series[0]) - 1])
     rounded = ([float(f"{x:.5g}") for x in np.nan_to_num(own[kept])] for own in series)
     return Curve.model_validate(dict(zip(("x", "y", "low", "high"), rounded, strict=False)))
 
@@ -90,7 +90,7 @@ def _of_survival(estimate: SurvivalEstimate, classes: list[str]) -> dict[str, An
         2 * sums.high_risk[seen] > sums.forecasts[seen],
         sums.event_free[seen] / sums.forecasts[seen],
     )
-    marks = np.arange(6) * float(f"{times.max() / 5.5:.1g}")
+    marks = np.arange(6.0) * float(f"{times.max() / 5.5:.1g}")
     groups = []
     for name, own in zip(RISK_GROUPS, (~high, high), strict=True):
         if own.any():
@@ -109,7 +109,7 @@ def _of_survival(estimate: SurvivalEstimate, classes: list[str]) -> dict[str, An
         trials = (
             km.at_risk_at(outcome.horizon) + events[rows] @ (times[rows] < outcome.horizon)
         ) / estimate.inflation
-        ends = clopper_pearson((1 - survival) * trials, trials)
+        ends = clopper_pearson((1 - survival) * float(trials), float(trials))
         points.append((1 - free[rows].mean(), 1 - survival, *ends))
     # Net benefit as Vickers et al. (2008) define it under censoring.
     risks, benefits = np.arange(1, 48) / 50, []

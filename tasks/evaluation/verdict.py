@@ -48,7 +48,7 @@ class Trialled:
 
     def gap(self, first: int, second: int, name: str) -> Measure | None:
         ours, theirs = (self.estimates[at].statistics.get(name) for at in (first, second))
-        return ours and theirs and difference(self.estimates[first], ours, theirs)
+        return difference(self.estimates[first], ours, theirs) if ours and theirs else None
 
     def p(self, *candidates: int) -> float | None:
         """Against chance, for the best of these: by any shuffles, else on a test set."""
@@ -146,4 +146,4 @@ class Discovery:
 
     def calibration(self, candidate: int | None) -> Calibration | None:
         held = self.out_of_fold(candidate)
-        return held and self.setup.samples.outcome.calibrate(held, self.setup.rule)
+        return self.setup.samples.outcome.calibrate(held, self.setup.rule) if held else None

@@ -30,7 +30,7 @@ def class_name(found: Conclusion, name: str | None) -> str:
 
 def stated(measures: Mapping[str, Measure], names: list[str]) -> str:
     """Such as "AUC is 0.81 (95% interval 0.70 to 0.89), and accuracy 75% (60% to 86%)"."""
-    parts = []
+    parts: list[str] = []
     for name in (name for name in names if name in measures):
         value, low, high = (written(name, end) for end in measures[name])
         said = f"{value} ({low} to {high})" if parts else f"is {measures[name].written(name)}"
@@ -213,7 +213,9 @@ def warnings(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
 
 def absent_classes(found: Conclusion) -> dict[str, int]:
     """For each class, how many splits did not train on it, if any."""
-    counts = np.sum([own.totals.absent for own in found.discovery.evidence] or [[]], axis=0)
+    counts = np.sum(
+        [own.totals.absent for own in found.discovery.evidence] or [np.zeros(0, int)], axis=0
+    )
     return {name: int(n) for name, n in zip(found.study.classes, counts, strict=False) if n}
 
 

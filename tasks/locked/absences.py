@@ -85,7 +85,7 @@ def _weights(model: FittedPanel, x: Floats) -> Floats:
     copies = np.repeat(x[None], x.shape[1] + 1, axis=0)
     for column, copy in enumerate(copies[1:]):
         copy[:, column] = x[:, column].mean()
-    scores = np.nan_to_num(model.fitted.predict(np.vstack(copies)).scores, neginf=0.0)
+    scores = np.nan_to_num(model.fitted.predict(copies.reshape(-1, x.shape[1])).scores, neginf=0.0)
     scores = scores.reshape(len(copies), -1)
     moves = np.abs(scores[1:] - scores[0]).mean(axis=1)
     return np.asarray(moves / (moves.sum() or 1.0))

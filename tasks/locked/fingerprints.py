@@ -69,6 +69,5 @@ def _hashes(samples: Sequence[str], values: Floats) -> list[str]:
 
 def _telling(values: Floats) -> Bools:
     blocks = (np.sort(block, axis=1) for block in np.array_split(values, 16))
-    return (
-        np.concatenate([np.count_nonzero(np.diff(x), axis=1) for x in blocks]) + 1 >= TELLING_VALUES
-    )
+    changes = np.concatenate([np.count_nonzero(np.diff(x), axis=1) for x in blocks])
+    return np.asarray(changes + 1 >= TELLING_VALUES)

@@ -111,7 +111,7 @@ class Arrival:
             kind = kind_of(study)
             own = transform_samples(study.values, Recipe(TRANSFORMS[kind]))
             own = own.normalised(np.arange(len(study.samples)))
-            values = np.maximum(self._gather(own.values), own.lowest.min())
+            values: Floats = np.maximum(self._gather(own.values), own.lowest.min())
             values *= -1 if [kind, model.kind].count("ct") == 1 else 1  # more cycles, less RNA
         else:
             values = self.as_given.copy()
@@ -134,7 +134,9 @@ class Arrival:
     def _marks(self) -> tuple[Floats, Bools]:
         known = self.model.training
         marks = self.of(self.as_given, known.landmarks)
-        return np.where(np.isnan(marks), known.medians, marks), ~np.isnan(marks).all(axis=0)
+        return np.where(np.isnan(marks), known.medians, marks), np.asarray(
+            ~np.isnan(marks).all(axis=0)
+        )
 
     def off_scale(self, panel: Floats) -> tuple[Bools, str]:
         """Which samples are, as given, and the measure that shows it."""

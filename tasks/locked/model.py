@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -194,7 +195,7 @@ class LockedModel:
         covariates = encode_covariates(file.covariates, study.covariates, len(x))
         predictions = self._calibrated(outcome, own, covariates, scoring.prevalence)
         labelled = np.array([bool(label) for label in study.labels or ()] or known)
-        remarks = (
+        remarks: tuple[tuple[Any, str], ...] = (
             (trained, "were in the training set, and count in no measure"),
             (off, "are not on the training samples' scale, so their results are unreliable"),
             (gaps.any(axis=1), "have missing values, which were filled from the training set"),

@@ -160,7 +160,7 @@ class SearchAnalysis(Evaluation[SearchSpec]):
         _, x = fold.scaled(self.setup.contenders[0], standardize=True)
         counts = stability.count_selections(
             x,
-            samples.outcome.response(balanced=True),
+            samples.outcome.response(),
             self.stream.child("stability"),
             range(*numbers),
             covariates=Training(x, samples, fold.stream).covariates,

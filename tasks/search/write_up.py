@@ -116,7 +116,7 @@ class WriteUp:
         assert self.found.validated
         stage, choice = self.found.validated
         ours, theirs = choice.statistics.get(name), stage.estimates[baseline].statistics.get(name)
-        return ours and theirs and difference(stage.estimates[choice.chosen], ours, theirs)
+        return difference(stage.estimates[choice.chosen], ours, theirs) if ours and theirs else None
 
     def _predictions(self) -> pd.DataFrame | None:
         if not self.found.validated:
