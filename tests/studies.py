@@ -1,5 +1,6 @@
 """Studies for tests and benchmarks, and a way to run a job without a store."""
 
+import json
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,10 @@ import pandas as pd
 import pytest
 
 from panelforge.core.results import JobResults
+from panelforge.formats.reader import study_from
+from panelforge.formats.spec import ReadOptions
 from panelforge.formats.study import Study
+from panelforge.tasks.locked.model import LockedModel
 from panelforge.tasks.job import Job
 from panelforge.tasks.spec import JobSpec
 
@@ -48,6 +52,19 @@ def real_study(name, label="label"):
         features=list(matrix.index),
         sample_columns={column: list(sheet[column].fillna("")) for column in sheet},
     )
+
+
+def read_shared(name, **options):
+    """One of the public studies, through the reader."""
+    folder = shared("data", name)
+    reading = ReadOptions.parse({"samples": folder / "samples.csv", **options})
+    return study_from(folder / "expression.csv.gz", None, reading)
+
+
+def locked_model(results, name="validate/model"):
+    """As it would come back from its files."""
+    own, beside = (json.dumps(results.documents.get(name + end)) for end in ("", ".training"))
+    return LockedModel.parse(json.loads(own), json.loads(beside))
 
 
 def planted(samples=40, features=200, classes=2, markers=5, effect=2.0, seed=0, **details):

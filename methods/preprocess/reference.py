@@ -71,13 +71,14 @@ def learn_reference(
     training = training[:, complete]
     if recipe.transform == "rank":
         ranks = training.argsort(axis=1, kind="stable").argsort(axis=1, kind="stable")
-        # The steadiest of each band of levels, so that the rungs span the whole range.
+        # A typical feature of each band of levels, so that the rungs span the whole range. The
+        # steadiest would be a bad ladder on a platform that centres every gene.
         bands = np.array_split(
             np.argsort(ranks.mean(axis=0), kind="stable"),
             min(recipe.references or _FOR_RANKS, len(complete)),
         )
         spreads = ranks.std(axis=0)
-        chosen = np.sort([band[spreads[band].argmin()] for band in bands])
+        chosen = np.sort([band[np.argsort(spreads[band], kind="stable")[len(band) // 2]] for band in bands])
     else:
         level = training - np.median(training - training.mean(axis=0), axis=1)[:, None]
         chosen = _steadiest(level, training > floor, recipe.references or 1)

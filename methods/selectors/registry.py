@@ -14,6 +14,7 @@ BUILT_IN = {
     "t": "univariate:ByT",
     "f": "univariate:ByF",
     "s2n": "univariate:BySignalToNoise",
+    "shift": "shift:LargestShift",
     "lasso": "lasso:Lasso",
     "rfe": "rfe:Elimination",
     "ga": "genetic:Genetic",

@@ -18,7 +18,7 @@ from panelforge.tasks.locked import file, fingerprints, landmarks
 from panelforge.tasks.locked.absences import LARGEST_PANEL, describe_absences
 from panelforge.tasks.locked.model import LockedModel
 
-_INFORMATIVE = 100
+_INFORMATIVE_PER_CLASS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +128,7 @@ class Locksmith:
 
     @cached_property
     def _informative(self) -> Ints:
-        """The features of largest F, which show a cohort's mix of classes best."""
+        """Each class's clearest features, which show a cohort's mix of classes best."""
         profiles, (labels, count) = self.fold.profiles, self._classes
         if count == 1:
             return labels[:0]
@@ -143,10 +143,8 @@ class Locksmith:
             profiles.impute,
             barred,
         )
-        size, contrast = min(_INFORMATIVE, profiles.values.shape[1]), np.array([[0, 1]])
-        return univariate.best_features(splits, univariate.F, contrast, size, signed=False)[
-            0
-        ].ravel()
+        size, contrast = min(_INFORMATIVE_PER_CLASS, profiles.values.shape[1]), np.c_[:count, [univariate.REST] * count]
+        return univariate.best_features(splits, univariate.T, contrast, size, signed=True)[0].ravel()
 
     def _anchors(self, columns: Ints, floor: float) -> file.StoredAnchors:
         values = np.maximum(self.fold.profiles.values.take(columns, axis=1), floor)

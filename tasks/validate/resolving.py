@@ -191,6 +191,10 @@ def _refuse_lone_classes(spec: ValidateSpec, context: Context) -> None:
 def _default_pipelines(context: Context, kept: int) -> tuple[PipelineOptions, ...]:
     """One that weighs features one by one, and one that weighs them together. None of them holds
     a patient's values, and for classes each weighs the classes equally."""
+    if context.recipe.transform == "rank":
+        # Ranks are for another platform, whose errors cancel only over many features. Validation
+        # on this one cannot see that, so it is not offered a small panel.
+        return (PipelineOptions(selector="shift"),)
     sizes = tuple(sorted({min(size, kept) for size in _DEFAULT_SIZES}))
     classes = context.outcome.kind == "classes"
     model = "lda" if classes else context.outcome.model
