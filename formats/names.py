@@ -100,6 +100,8 @@ LABEL_TITLE = re.compile(r"(class|label)(es|s)?|class labels?")
 NUISANCE_TITLE = re.compile(
     r"(batch|plate|sex|gender|age|split|set|fold|replicate|rep|patient|subject|individual|donor"
     r"|date|site|centre|center|lane|run|run order|file|remarks?|comments?|notes?)( id)?"
+    r"|.*(qc|quality).*|(plate|slide|scanner|well|cartridge|panel|subarray) ?(id|position)?( \d+)?"
+    r"|plate ?run ?date|row ?check|index"
 )
 # Numbers that describe a sample or a feature. None of these names is a gene's symbol.
 _DESCRIPTIVE = re.compile(

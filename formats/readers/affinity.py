@@ -40,7 +40,7 @@ def read_olink_wide(name: str, records: Iterator[Record], reading: Reading) -> M
     header = rows.pop("assay")
     header = ["sample", *header[1 : filled_width(header)]]
     rows = {title: row + [""] * len(header) for title, row in rows.items()}
-    coded = [at for at in range(1, len(header)) if rows["olinkid"][at]]
+    coded = [at for at in range(1, len(header)) if rows["olinkid"][at].upper().startswith("OID")]
     assays = [at for at in coded if not re.fullmatch(OLINK_CONTROL_ASSAY, header[at])]
     # Deviations of the controls follow the assays, under the controls' own names.
     text = [0, *(at for at in range(len(header)) if fold(header[at]) in ("plate id", "qc warning"))]

@@ -103,10 +103,10 @@ WIDE = (
     Wide(
         maker="FragPipe",
         kind="intensities",
-        signs=("protein", "protein id"),
-        ids=("modified sequence", "peptide sequence", "protein id"),
+        signs=("protein( id)?",),
+        ids=("modified sequence", "peptide sequence", "protein id", "protein"),
         values=(
-            "(.+) MaxLFQ (?:Razor )?Intensity",
+            "(.+) Max ?LFQ (?:Razor )?Intensity",
             "(.+) Razor Intensity",
             "(.+)(?<!Unique)(?<!Total) Intensity",
         ),
@@ -117,8 +117,8 @@ WIDE = (
     Wide(
         maker="FragPipe",
         kind="counts",
-        signs=("protein", "protein id"),
-        ids=("peptide sequence", "protein id"),
+        signs=("protein( id)?",),
+        ids=("peptide sequence", "protein id", "protein"),
         values=("(?!Combined)(.+)(?<!Unique)(?<!Total) Spectral Count",),
         annotation=_FRAGPIPE,
         controls={"protein": _FALSE_PROTEIN},

@@ -115,7 +115,8 @@ class NumberReader:
             raise _ambiguous(cells, _first(cells, r"\."), place)
 
     def _choose_with_commas(self, cells: Cells, place: Place) -> None:
-        commas = cells.filter(pc.match_substring_regex(cells, r"^[+−-]?[\d.\s]*,[\d.,eE+-]+$"))
+        with_comma = rf"^[+−-]?[\d.{_SPACES}]*,[\d.,eE+-]+$"
+        commas = cells.filter(pc.match_substring_regex(cells, with_comma))
         grouped = pc.match_substring_regex(commas, _grouped(",", "."))
         if not len(commas) or _first(commas, r"^[+-]?\d+,\d{3}[.,]") >= 0:
             self._mark, self._may_group = ".", True
