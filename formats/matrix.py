@@ -37,6 +37,8 @@ class Reading:
     """The sample sheet's cells, folded."""
     second: bool = False
     """A job's test cohort, whose options were written for the first."""
+    first_label: str = ""
+    """The column that held the first cohort's classes."""
     rma: dict[str, Any] | None = None
     """What RMA learnt from the training arrays."""
     scratch: ExitStack = field(default_factory=ExitStack)

@@ -328,8 +328,10 @@ def _read_test_cohort(
     study: Study, source: object, place: str, own: dict[str, Any], reading: Reading
 ) -> Study:
     outcome = {key: study.titles[key] for key in ("time", "event", "value") if key in study.titles}
+    # Classes that came as a list have no column's name for another cohort's sheet to share.
+    label = None if reading.options.label == "label" else reading.options.label
     options = reading.options.replace(
-        where={}, batch=False, kind=None, spectra=study.spectra, **outcome, **own
+        where={}, batch=False, label=label, spectra=study.spectra, **outcome, **own
     )
     second = replace(
         reading,
@@ -337,6 +339,7 @@ def _read_test_cohort(
         grid=study.mz,
         features=frozenset([*study.features, *(study.symbols or ())]) - {""},
         second=True,
+        first_label=study.titles.get("label", ""),
         rma=study.rma,
     )
     cohort = _read_cohort(source, own["samples"], second, training=False, needs_labels=True)

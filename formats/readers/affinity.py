@@ -76,7 +76,7 @@ def read_adat(name: str, lines: Iterator[Line], reading: Reading) -> Matrix:
             titles = cells[: filled_width(cells)]
             break
         edge = edge or next(at for at, cell in enumerate(cells) if cell)
-        reagents[cells[edge]] = cells[edge + 1 :]
+        reagents["".join(cells[edge : edge + 1])] = cells[edge + 1 :]
     if "SeqId" not in reagents or not 0 < len(titles) <= edge:
         raise InputError(f"{name} has no table with a SeqId row under ^TABLE_BEGIN.")
     ids = reagents.pop("SeqId")

@@ -17,7 +17,7 @@ _REWORKED = re.compile(r"log|ln\b|vst|voom|zscore|z score|delta|\bd+ct")
 
 def settle_kind(matrix: Matrix, reading: Reading) -> None:
     """Set the kind of an oriented matrix, and make Ct codes for a non-detect missing."""
-    stated = reading.options.kind
+    stated = None if reading.second else reading.options.kind
     # Evenly spread features stand for the rest.
     some = matrix.values[:, :: 1 + matrix.values.size // 200_000]
     some = some[np.isfinite(some)]
@@ -32,6 +32,8 @@ def settle_kind(matrix: Matrix, reading: Reading) -> None:
             reading.note(
                 f"{matrix.name}: taken as {what[matrix.kind]}. If not, set {option('kind')}."
             )
+        elif reading.options.kind and _resembles(reading.options.kind, some):
+            matrix.kind = reading.options.kind
     if matrix.kind == "ct" and len(some):
         _blank_non_detects(matrix, some, reading)
 
@@ -45,6 +47,13 @@ def _believed(kind: Kind, some: Values) -> Kind | None:
     if kind == "beta" and (low < 0 or high > 1):
         return None
     return None if kind == "ct" and not _are_cycles(some) else kind
+
+
+def _resembles(kind: Kind, some: Values) -> bool:
+    """Whether a test cohort that says nothing of itself could be of the first cohort's kind."""
+    if kind == "logged":
+        return bool(some.max() < _LARGEST_LOG)
+    return _believed(kind, some) == kind and (kind != "counts" or (some % 1 == 0).mean() > 0.1)
 
 
 def _are_cycles(some: Values) -> bool:

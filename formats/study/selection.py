@@ -124,6 +124,8 @@ def _choose_label(matrix: Matrix, place: str, reading: Reading, *, required: boo
     if wanted := reading.options.label:
         return find_column(wanted, matrix.rows.details, option("label"), place)
     candidates = [matrix.label] if matrix.label else candidate_labels(matrix.rows, reading)
+    if reading.first_label in candidates:
+        return reading.first_label
     if len(candidates) == 1:
         reading.note(f"Took the classes from {candidates[0]!r}; {option('label')} names another.")
         return candidates[0]

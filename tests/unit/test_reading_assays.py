@@ -2,11 +2,15 @@
 
 import base64
 import zlib
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
+from panelforge.core.errors import InputError
 from panelforge.formats.reader import study_from
 from tests.tables import CLASSES, FRAME, GENES, SAMPLES, SHEET, SHEET_TEXT, VALUES, noted
 
@@ -129,6 +133,23 @@ def test_tables_of_intensities(files, maker):
     )
     check(study_from(table, SHEET), "intensities")
     assert files.read(text, None).values.shape == VALUES.shape
+
+
+@settings(
+    derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+@given(
+    st.sampled_from(list(TABLES)),
+    st.integers(0, 1500),
+    st.integers(0, 40),
+    st.sampled_from(["", ",", "\n", "NA", '"', "inf"]),
+)
+def test_a_damaged_table_gives_a_study_or_a_message(files, maker, start, length, insert):
+    text = TABLES[maker].to_csv(index=False)
+    with suppress(InputError):
+        study = files.read(text[:start] + insert + text[start + length :], None)
+        assert study.values.shape == (len(set(study.samples)), len(set(study.features)))
+        assert not np.isinf(study.values).any()
 
 
 def test_logarithms_under_a_vendors_headers_are_no_intensities(files):

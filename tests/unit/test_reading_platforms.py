@@ -95,3 +95,10 @@ def test_a_training_patient_is_not_tested(files):
     assert "NS01" not in read(list("abcdefgh"), list("astuvwxy")).samples
     assert len(read(list("abcdefgh"), list("astuvwxy"), group=False).samples) == 8
     assert len(read(range(1, 9), range(1, 9)).samples) == 8
+
+
+def test_a_cohort_has_its_own_kind_and_its_own_label_column():
+    for values, kind in [(NEW, "tpm"), (np.log2(NEW), None)]:
+        cohort = {"holdout_matrix": values, "holdout_samples": NEW_SHEET}
+        study = study_from(FRAME.T, CLASSES, ReadOptions.parse({"kind": "tpm", **cohort}))
+        assert (study.cohorts["cohort 1"].kind, study.cohorts["cohort 1"].labels) == (kind, CLASSES)
