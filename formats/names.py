@@ -135,6 +135,8 @@ def is_id_title(name: str) -> bool:
 
 def is_descriptive(name: str) -> bool:
     """Whether a column with this header is no measurement, even if it holds numbers."""
+    if name.endswith("IDS") and re.fullmatch(r"(.*[^\w ])?IDS", name):  # iduronate 2-sulfatase
+        return False
     folded = fold(name)
     if folded[-1:].isdigit():  # as most ids do, in headers that may have a million
         return folded.startswith("unnamed 0")

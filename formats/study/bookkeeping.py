@@ -31,7 +31,7 @@ _ABOUT_SAMPLES = re.compile(
     r"|relapse|recurrence|metastasis|death|dead|event|censor(ed)?"
     r"|is (case|tumou?r|control)"
     r"|(.* )?(status|outcome|diagnosis|survival|follow ?up)( (time|days|months|years|code))?"
-    r"|(os|pfs|dfs|rfs|dss|dmfs|efs)( (time|event|days|months|years))?"
+    r"|(os|pfs|dfs|rfs|dss|dmfs|efs(?= ))( (time|event|days|months|years))?"  # EFS is a gene
     r"|(time|days|months) to .*"
 )
 _EDGE = 10

@@ -325,6 +325,12 @@ def test_records_of_the_samples_are_never_features(files):
     check(files.read(table.T.to_csv()), None)
 
 
+def test_genes_with_names_like_records_are_kept(files):
+    genes = ["EFS", "IDS", "GC", "NO", *GENES[4:]]
+    for table in (FRAME.set_axis(genes), FRAME.set_axis(genes).T):
+        assert files.read(table.to_csv()).features == genes
+
+
 def test_copies_of_any_outcome_are_set_aside():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(100, 5)), columns=list("ABCDE"))
