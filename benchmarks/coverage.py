@@ -1,32 +1,41 @@
-"""How often the 95% intervals cover, by simulation: `python -m benchmarks.coverage [STUDIES]`.
+"""How often the 95% intervals cover: `python -m benchmarks.coverage [STUDIES] [WORD ...]`.
 
-Each scenario draws many studies. The truth is what the same pipelines score on a large new cohort
-after training on as many samples as a split has, averaged over training sets.
+Each scenario draws many studies and runs them through the engine. The truth is what the same
+candidates score on a large new cohort after training on as many samples as a split has, averaged
+over training sets.
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
 
 import numpy as np
 import pandas as pd
 
-from panelforge.methods.comparison import compare, pick_winner
-from panelforge.methods.measures import Estimate
-from panelforge.methods.preprocess.scaling import Recipe, transform_samples
-from panelforge.methods.resampling.design import Design
+from panelforge.methods.outcomes.choice import difference
+from panelforge.methods.pipelines.evaluate import TrainingSets, evaluate
+from panelforge.methods.preprocess.recipe import Recipe
 from panelforge.methods.streams import Stream
-from panelforge.methods.tally import Tally
-from panelforge.tasks.validate.pipelines import Block, Pipeline
-from panelforge.tasks.validate.schemes import Splits
-from panelforge.tasks.validate.spec import PipelineSpec, ValidateSpec
+from panelforge.tasks.context import Context
+from panelforge.tasks.evaluation.assess import assess
+from panelforge.tasks.evaluation.verdict import Discovery
+from panelforge.tasks.validate import resolving
+from panelforge.tasks.validate.spec import ValidateSpec
+from tests.studies import make_study
 
-MEASURES = ("accuracy", "balanced_accuracy", "sensitivity", "ppv", "auc", "brier")
-PIPELINES = [
-    Pipeline(PipelineSpec(selector=selector), sizes)
-    for selector, sizes in (("t", (1, 3, 10, 30)), ("s2n", (2, 100)))
-]
-SHOWN, RIVAL = 2, 5
-KFOLD = {"scheme": "kfold", "folds": 5, "repeats": 20}
+PIPELINES = {
+    "classes": [{"selector": "t", "sizes": [1, 3, 10, 30]}, {"selector": "s2n", "sizes": [2, 100]}],
+    "survival": [{"sizes": [1, 3, 10, 30]}],
+    "value": [{"sizes": [1, 3, 10, 30]}],
+}
+MEASURES = {
+    "classes": ("auc", "accuracy", "balanced_accuracy", "sensitivity", "ppv", "brier"),
+    "survival": ("c_index", "uno_c", "horizon_auc", "brier"),
+    "value": ("r2", "mean_error"),
+}
+SHOWN, RIVAL = 2, -1
+KFOLD = {"scheme": "kfold", "folds": 5, "repeats": 10}
 
 
 @dataclass(frozen=True)
@@ -34,117 +43,136 @@ class Scenario:
     name: str
     validate: dict
     effect: float
+    outcome: str = "classes"
     patients: int = 60
     copies: int = 1
     features: int = 300
     period: int = 2
     """One patient in so many is a case."""
+    batch: int = 0
+    """Patients to a batch, each of which shifts every feature."""
+    details: dict = field(default_factory=dict)
 
     def draw(self, patients, rng):
         groups = np.repeat(np.arange(patients), self.copies)
-        cases = np.arange(patients) % self.period == 0
+        signal = rng.normal(size=patients)
+        if self.outcome == "classes":
+            signal = 1.0 * (np.arange(patients) % self.period == 0)
         values = rng.normal(size=(patients, self.features))
-        values[cases, :10] += self.effect
-        values = values[groups]
-        if self.copies > 1:
-            values += 0.3 * rng.normal(size=values.shape)
-        return transform_samples(values, Recipe()), Design.of(cases[groups], groups)
+        values[:, :10] += self.effect * signal[:, None]
+        details = {"groups": [f"{group:05}" for group in groups]} if self.copies > 1 else {}
+        if self.batch:
+            batches = np.arange(patients) // self.batch
+            values += 0.5 * rng.normal(size=(batches[-1] + 1, self.features))[batches]
+            details["batches"] = [f"{batch:05}" for batch in batches]
+        values = values[groups] + 0.3 * (self.copies > 1) * rng.normal(size=(len(groups), self.features))
+        if self.outcome == "classes":
+            return make_study(values, signal[groups].astype(int), **details)
+        if self.outcome == "value":
+            return make_study(values, responses=(signal + 0.5 * rng.normal(size=patients)).tolist())
+        times, limits = rng.exponential(np.exp(-signal)), rng.exponential(1.5, patients)
+        return make_study(values, times=np.minimum(times, limits).tolist(), events=(times < limits).tolist())
 
-    def splits(self, design, seed):
-        held_out = design.groups >= 40 if self.validate["scheme"] == "holdout" else None
-        return Splits(ValidateSpec(**self.validate), design, Stream(seed), held_out)
+    def setup(self, study, seed, **table):
+        spec = {"pipelines": PIPELINES[self.outcome], **(table or self.validate)}
+        spec |= {"horizon": 0.6} if self.outcome == "survival" else {}
+        context, stream = Context(seed, study, Recipe()), Stream(seed)
+        return resolving.setup_of(resolving.resolve(ValidateSpec.parse(spec), context, stream), context, stream)
 
 
-def estimates(profiles, design, trains, scheme):
-    block = Block(profiles, design, trains, [Stream(0)] * len(trains), lambda: None)
-    outcomes, _ = block.run(PIPELINES)
-    return [Estimate(design, Tally.of(design, ~trains, item.calls), scheme) for item in outcomes]
+def evidence_of(setup, round_):
+    [splits] = setup.stages
+    sets = TrainingSets(setup.context.raw, splits.samples, round_.fits, round_.streams)
+    return assess(splits, round_, *evaluate(sets, setup.pipelines), setup.rule).evidence
 
 
-def truth(scenario, rng, cohorts=12):
-    """Each panel's expected measures at the scenario's training size."""
-    size = scenario.splits(scenario.draw(scenario.patients, rng)[1], 0).train_sizes[0]
-    spec, found = ValidateSpec(scheme="mccv", train_sizes=(size,), repeats=20), []
+def discover(setup):
+    [splits] = setup.stages
+    evidence = reduce(add, (evidence_of(setup, splits.round(units)) for units in splits.rounds))
+    return Discovery(setup, [evidence], evidence, None)
+
+
+def truth(scenario, rng, cohorts):
+    """Candidates × measures, at the scenario's training size."""
+    size = scenario.setup(scenario.draw(scenario.patients, rng), 0).stages[0].train_size
+    found, names = [], MEASURES[scenario.outcome]
     for cohort in range(cohorts):
-        profiles, design = scenario.draw(600, rng)
-        [(_, _, trains)] = Splits(spec, design, Stream(cohort)).blocks()
-        found.append(values_of(estimates(profiles, design, trains, "mccv")))
-    return np.mean(found, axis=0)
+        study = scenario.draw(size // scenario.copies + 300, rng)
+        # Nested, so that each model is calibrated on as few samples as it would be in a study.
+        setup = scenario.setup(study, cohort, train_sizes=[size], repeats=1, calibrate=True)
+        round_ = first_samples(setup.stages[0], size)
+        sums = evidence_of(setup, round_).sums
+        estimates = (setup.samples.outcome.estimate(setup.samples.design, own, "holdout") for own in sums)
+        found.append([[own.statistics[name].value if name in own.statistics else np.nan for name in names] for own in estimates])
+    return np.nanmean(found, axis=0)
 
 
-def values_of(panels):
-    found = [panel.measures(1) for panel in panels]
-    return np.array([[measures[name].value for name in MEASURES] for measures in found])
+def first_samples(splits, size):
+    """A round that trains on whole batches, and tests on new ones."""
+
+    class Fixed(type(splits)):
+        def trains(self, units):
+            return np.arange(len(self.samples))[None] < size
+
+    return Fixed(**{name: getattr(splits, name) for name in splits.__dataclass_fields__}).round(range(1))
 
 
-def with_own_truth(scenario, rng):
-    """A test set judges the one fitted model, so the truth is that model's."""
-    profiles, design = scenario.draw(1000, rng)
-    expected = values_of(estimates(profiles, design, (design.groups < 40)[None], "holdout"))
-    rows = np.arange(scenario.patients)
-    return transform_samples(profiles.values[rows], Recipe()), design.take(rows), expected
-
-
-def simulate(scenario, studies, cohorts=12):
-    """The share of studies in which each interval covers, and the winner's mean error."""
-    rng = np.random.default_rng(1)
+def simulate(scenario, studies, cohorts=100, seed=1):
+    """The share of studies in which each interval covers, and the choice's mean error."""
+    rng, names = np.random.default_rng(seed), MEASURES[scenario.outcome]
     expected, rows = truth(scenario, rng, cohorts), []
-    for seed in range(studies):
-        if scenario.validate["scheme"] == "holdout":
-            profiles, design, expected = with_own_truth(scenario, rng)
-        else:
-            profiles, design = scenario.draw(scenario.patients, rng)
-        [(_, _, trains)] = scenario.splits(design, seed).blocks()
-        panels = estimates(profiles, design, trains, scenario.validate["scheme"])
-        measures, (winner, corrected) = panels[SHOWN].measures(1), pick_winner(panels, Stream(seed))
-        checks = {
-            name: (measures[name], value)
-            for name, value in zip(MEASURES, expected[SHOWN], strict=True)
-            if name in measures
-        }
-        gap = expected[SHOWN, 0] - expected[RIVAL, 0]
-        checks["difference"] = compare(panels[SHOWN], panels[RIVAL]), gap
-        checks["winner"] = corrected, expected[winner, 0]
+    for number in range(studies):
+        found = discover(scenario.setup(scenario.draw(scenario.patients, rng), number))
+        estimates, choice = found.stages[0].estimates, found.choice
+        measures, headline = estimates[SHOWN].measures, choice.statistics[names[0]].measure
+        checks = {name: (measures[name], value) for name, value in zip(names, expected[SHOWN], strict=True) if name in measures}
+        pair = (estimates[at].statistics[names[0]] for at in (SHOWN, RIVAL))
+        checks["difference"] = difference(estimates[SHOWN], *pair), expected[SHOWN, 0] - expected[RIVAL, 0]
+        checks["headline"] = headline, expected[choice.chosen, 0]
         rows.append(
             {name: ours.low <= value <= ours.high for name, (ours, value) in checks.items()}
             | {
                 "truth": expected[SHOWN, 0],
-                "bias_uncorrected": panels[winner].accuracy.value - expected[winner, 0],
-                "bias_corrected": corrected.value - expected[winner, 0],
+                "width": headline.high - headline.low,
+                "error": abs(headline.value - expected[choice.chosen, 0]),
+                "bias_uncorrected": estimates[choice.chosen].statistics[names[0]].value - expected[choice.chosen, 0],
+                "bias_corrected": headline.value - expected[choice.chosen, 0],
             }
         )
     return dict(pd.DataFrame(rows).astype(float).mean())
 
 
 SCHEMES = {
-    "20 × 5-fold": KFOLD,
+    "10 × 5-fold": KFOLD,
     "1 × 10-fold": {"scheme": "kfold", "folds": 10, "repeats": 1},
-    "5 × 20-fold": {"scheme": "kfold", "folds": 20, "repeats": 5},
-    "Monte Carlo, 20 of 60": {"scheme": "mccv", "train_sizes": (20,), "repeats": 100},
-    "Monte Carlo, 54 of 60": {"scheme": "mccv", "train_sizes": (54,), "repeats": 100},
+    "Monte Carlo, 20 of 60": {"scheme": "mccv", "train_sizes": (20,), "repeats": 50},
+    "Monte Carlo, 54 of 60": {"scheme": "mccv", "train_sizes": (54,), "repeats": 50},
     "leave-one-out": {"scheme": "loo"},
-    "holdout": {"scheme": "holdout"},
+    "5 batches": {"scheme": "batch"},
 }
+FEW = KFOLD | {"repeats": 3}
 SCENARIOS = [
     *(
-        Scenario(f"{name}, {strength}", validate, effect)
+        Scenario(f"{name}, {strength}", validate, effect, batch=12 * ("batch" in name))
         for name, validate in SCHEMES.items()
         for strength, effect in (("noise", 0.0), ("weak", 0.65), ("strong", 1.0))
     ),
-    Scenario("20 × 5-fold, 24 samples", KFOLD, 1.0, patients=24),
-    Scenario("20 × 5-fold, 200 samples", KFOLD, 0.35, patients=200),
-    Scenario("20 × 5-fold, 1 case in 4", KFOLD, 0.7, period=4),
-    Scenario("20 × 5-fold, 3 samples a patient", KFOLD, 0.8, patients=40, copies=3),
-    Scenario(
-        "5 Monte Carlo splits, 20 of 600",
-        {"scheme": "mccv", "train_sizes": (20,), "repeats": 5},
-        1.0,
-        patients=600,
+    Scenario("10 × 5-fold, 24 samples", KFOLD, 1.0, patients=24),
+    Scenario("3 × 5-fold, 200 samples", FEW, 0.35, patients=200),
+    Scenario("3 × 5-fold, 1 case in 9 of 270", FEW, 0.6, patients=270, period=9),
+    Scenario("10 × 5-fold, 3 samples a patient", KFOLD, 0.8, patients=40, copies=3),
+    Scenario("3 batches of 40", {"scheme": "batch"}, 0.6, patients=120, batch=40),
+    Scenario("5 Monte Carlo splits, 20 of 600", {"train_sizes": (20,), "repeats": 5}, 1.0, patients=600),
+    *(
+        Scenario(f"{outcome}, {strength}", FEW | {"calibrate": True}, effect, outcome, patients=100)
+        for outcome in ("survival", "value")
+        for strength, effect in (("noise", 0.0), ("weak", 0.35), ("strong", 0.8))
     ),
 ]
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 500
-    chosen = [item for item in SCENARIOS if all(word in item.name for word in sys.argv[2:])]
-    table = {scenario.name: simulate(scenario, count) for scenario in chosen}
-    print(pd.DataFrame(table).T.round(3).to_string())
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 300
+    for scenario in SCENARIOS:
+        if not sys.argv[2:] or any(word in scenario.name for word in sys.argv[2:]):
+            found = simulate(scenario, count)
+            print(scenario.name, *(f"{name} {value:.3f}" for name, value in found.items()), sep=" | ", flush=True)

@@ -84,7 +84,8 @@ class RidgeCox(_Ridge):
 
 
 def _cox_ridge(x: Floats) -> float:
-    return float(10 * x.shape[1] ** 0.5 * np.einsum("ij,ij->", x, x) / x.size + 1e-9)
+    """Heavy, since features that were selected on these samples overstate their joint effects."""
+    return min(10 * x.shape[1], 1000 + 2 * x.shape[1]) * _typical_square(x)
 
 
 class RidgeRegression(_Ridge):
@@ -107,4 +108,9 @@ class RidgeRegression(_Ridge):
 
 
 def _linear_ridge(x: Floats) -> float:
-    return float(2 * x.shape[1] ** 0.5 * np.einsum("ij,ij->", x, x) / x.size + 1e-9)
+    return min(x.shape[1] / 2, 50 + x.shape[1] / 5) * _typical_square(x)
+
+
+def _typical_square(x: Floats) -> float:
+    """The mean variance, which is 1 unless the features were not standardised."""
+    return float(np.einsum("ij,ij->", x, x) / x.size - np.square(x.mean(axis=0)).mean() + 1e-9)

@@ -21,8 +21,8 @@ from panelforge.methods.outcomes.predictions import Calls
 ROC_STEPS = 200
 FORECAST_STEPS = 200
 CONFIDENCE_EDGES = np.linspace(-2, 3, 101)
-# The AUC loses more of its own noise to repeats than of that between training sets.
-_RANK_INFLATION = 1.4
+# Leave-one-out ranks scores from different fits, which adds noise of its own.
+_POOLED_INFLATION = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,14 +220,14 @@ class ClassEstimate(Estimate):
                 area, influence = self.ratio(places * member, placed * member)
                 areas.append(area)
                 influences.append(influence + self.ratio(places * ~member, placed * ~member)[1])
-                sizes.append(self.independent(placed * member) / self.inflation)
+                sizes.append(self.independent(placed * member))
         if len(areas) < 2:
             return None
         area, own = float(np.clip(np.mean(areas), 0, 1)), np.array(sizes)
         overlap = (1 - area) / (2 - area) + area / (1 + area)
         variances = (1 + max(own.sum() / 2 - 1, 0) * overlap) / (own * (own.sum() - own))
         trials = len(own) / 2 / variances.mean()
-        trials /= 1 if self.scheme == "holdout" else _RANK_INFLATION
+        trials /= self.inflation * (_POOLED_INFLATION if self.scheme == "loo" else 1)
         return proportion(area, np.mean(influences, axis=0), trials)
 
     def roc(self, code: int) -> tuple[Floats, Floats]:

@@ -164,7 +164,9 @@ class Estimate(ABC):
             return 0.0
         spread = splits @ (_SPLIT_LEVELS - splits @ _SPLIT_LEVELS / count) ** 2 / (count - 1)
         widening = (stdtrit(max(count - 1, 2), 0.975) / 1.96) ** 2
-        return float(widening * spread / count / max(self._sampling_variance(), 1e-12))
+        luck = float(widening * spread / count / max(self._sampling_variance(), 1e-12))
+        # Batches share no sample, so their spread already holds the samples' own.
+        return luck if self.scheme == "mccv" else max(luck - self._overlap, 0.0)
 
     @property
     def inflation(self) -> float:

@@ -12,8 +12,8 @@ import numpy as np
 from panelforge.methods.arrays import Bools, Floats
 
 FEWEST_SAMPLES = 12
-# The training mix counts for so many samples, so a cohort with no visible structure keeps it.
-_PRIOR_SAMPLES = 3.0
+# The training mix counts for so many samples.
+_PRIOR_SAMPLES = 1.5
 _STEPS = 50
 _TILT = 5.0
 
@@ -64,10 +64,9 @@ def _mix(z: Floats, means: Floats, usual: Floats) -> Floats:
         memberships = 0.96 * np.eye(len(usual))[odds.argmax(axis=1)] + 0.04 / len(usual)
         fits.append(_fit_mixture(points, memberships, usual))
     likelihood, shares = max(fits, key=lambda fit: fit[0])
-    # How far it beats one cloud, allowing for its parameters, is how far it is believed.
+    # A mixture that is no likelier than one cloud is only half believed.
     cloud = -len(points) * (np.linalg.slogdet(_covariance(points))[1] + points.shape[1]) / 2
-    evidence = likelihood - cloud - (len(usual) - 1) * (points.shape[1] + 1) / 2
-    return np.asarray(usual + (shares - usual) * (1 + np.tanh(evidence / 2)) / 2)
+    return np.asarray(usual + (shares - usual) * (1 + np.tanh((likelihood - cloud) / 2)) / 2)
 
 
 def _covariance(points: Floats) -> Floats:

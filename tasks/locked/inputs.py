@@ -42,6 +42,8 @@ class Arrival:
         model, study, self.wanted = self.model, self.study, wanted_features(self.model)
         self.place = {name: column for column, name in enumerate(self.wanted)}
         self.notes: list[str] = []
+        self.shares: Floats | None = None
+        """Of the classes, as aligning estimates them."""
         if model.spectra:
             if not np.array_equal(study.mz, np.array(model.inputs, dtype=float)):  # type: ignore[arg-type]
                 raise InputError("The model needs spectra on its own m/z grid.")
@@ -122,6 +124,7 @@ class Arrival:
         )
         aligned, shares = alignment.align(self.of(values, stored.features), anchors)
         values[:, [self.place[name] for name in stored.features]] = aligned
+        self.shares = shares if model.classes else None
         mix = listing(
             f"{share:.0%} {name}" for name, share in zip(model.classes, shares, strict=False)
         )

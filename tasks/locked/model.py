@@ -193,7 +193,7 @@ class LockedModel:
         each = [self._fitted.predict(row[None].copy()) for row in x]
         own = type(each[0]).join(each)
         covariates = encode_covariates(file.covariates, study.covariates, len(x))
-        predictions = self._calibrated(outcome, own, covariates, scoring.prevalence)
+        predictions = self._calibrated(outcome, own, covariates, self._mix(scoring, arrival))
         labelled = np.array([bool(label) for label in study.labels or ()] or known)
         remarks: tuple[tuple[Any, str], ...] = (
             (trained, "were in the training set, and count in no measure"),
@@ -220,18 +220,23 @@ class LockedModel:
             study, outcome, known, covariates, own, predictions, *flags, arrival.notes, cautions
         )
 
+    def _mix(self, scoring: Scoring, arrival: Arrival) -> Floats | None:
+        """The shares of the classes to give probabilities for, if not the training cohort's."""
+        if scoring.prevalence is None:
+            return arrival.shares
+        if self._positive is None:
+            raise InputError("A prevalence is for a model of two classes.")
+        return np.where(np.arange(2) == self._positive, scoring.prevalence, 1 - scoring.prevalence)
+
     def _calibrated(
-        self, outcome: Outcome, own: Predictions, covariates: Floats, prevalence: float | None
+        self, outcome: Outcome, own: Predictions, covariates: Floats, mix: Floats | None
     ) -> Predictions:
         calibration, stored = self._calibration, self.file.calibration
-        if prevalence is not None and self._positive is None:
-            raise InputError("A prevalence is for a model of two classes.")
         if calibration is None or stored is None:
             return replace(own, probabilities=None) if isinstance(own, Calls) else own
-        if prevalence is not None:
+        if mix is not None:
             counts = np.array([self.file.training.samples[name] for name in self.file.classes])
-            wanted = np.where(np.arange(2) == self._positive, prevalence, 1 - prevalence)
-            shift = np.log(wanted / counts)  # the cuts move too, so the calls stay
+            shift = np.log(mix / counts)  # the cuts move too, so the calls stay
             intercepts, cuts = calibration.intercepts + shift, calibration.cuts + shift
             calibration = replace(calibration, intercepts=intercepts, cuts=cuts)
         sets = np.zeros(len(covariates), dtype=np.int64)

@@ -198,12 +198,13 @@ def _default_pipelines(context: Context, kept: int) -> tuple[PipelineOptions, ..
     sizes = tuple(sorted({min(size, kept) for size in _DEFAULT_SIZES}))
     classes = context.outcome.kind == "classes"
     model = "lda" if classes else context.outcome.model
-    return (
+    pipelines = [
         PipelineOptions(sizes=sizes),
-        PipelineOptions(
-            selector="lasso", classifier=model, sizes=sizes[2:] or sizes, equal_classes=classes
-        ),
-    )
+        PipelineOptions(selector="lasso", classifier=model, sizes=sizes[2:] or sizes, equal_classes=classes),
+    ]
+    if context.outcome.kind == "value":  # a value says enough for a search to beat the lasso
+        pipelines.append(PipelineOptions(selector="ga", sizes=sizes[2:-2] or sizes))
+    return tuple(pipelines)
 
 
 def _resolve_pipelines(
