@@ -65,19 +65,25 @@ class Scenario:
             batches = np.arange(patients) // self.batch
             values += 0.5 * rng.normal(size=(batches[-1] + 1, self.features))[batches]
             details["batches"] = [f"{batch:05}" for batch in batches]
-        values = values[groups] + 0.3 * (self.copies > 1) * rng.normal(size=(len(groups), self.features))
+        values = values[groups] + 0.3 * (self.copies > 1) * rng.normal(
+            size=(len(groups), self.features)
+        )
         if self.outcome == "classes":
             return make_study(values, signal[groups].astype(int), **details)
         if self.outcome == "value":
             return make_study(values, responses=(signal + 0.5 * rng.normal(size=patients)).tolist())
         times, limits = rng.exponential(np.exp(-signal)), rng.exponential(1.5, patients)
-        return make_study(values, times=np.minimum(times, limits).tolist(), events=(times < limits).tolist())
+        return make_study(
+            values, times=np.minimum(times, limits).tolist(), events=(times < limits).tolist()
+        )
 
     def setup(self, study, seed, **table):
         spec = {"pipelines": PIPELINES[self.outcome], **(table or self.validate)}
         spec |= {"horizon": 0.6} if self.outcome == "survival" else {}
         context, stream = Context(seed, study, Recipe()), Stream(seed)
-        return resolving.setup_of(resolving.resolve(ValidateSpec.parse(spec), context, stream), context, stream)
+        return resolving.setup_of(
+            resolving.resolve(ValidateSpec.parse(spec), context, stream), context, stream
+        )
 
 
 def evidence_of(setup, round_):
@@ -102,8 +108,15 @@ def truth(scenario, rng, cohorts):
         setup = scenario.setup(study, cohort, train_sizes=[size], repeats=1, calibrate=True)
         round_ = first_samples(setup.stages[0], size)
         sums = evidence_of(setup, round_).sums
-        estimates = (setup.samples.outcome.estimate(setup.samples.design, own, "holdout") for own in sums)
-        found.append([[own.statistics[name].value if name in own.statistics else np.nan for name in names] for own in estimates])
+        estimates = (
+            setup.samples.outcome.estimate(setup.samples.design, own, "holdout") for own in sums
+        )
+        found.append(
+            [
+                [own.statistics[name].value if name in own.statistics else np.nan for name in names]
+                for own in estimates
+            ]
+        )
     return np.nanmean(found, axis=0)
 
 
@@ -114,7 +127,9 @@ def first_samples(splits, size):
         def trains(self, units):
             return np.arange(len(self.samples))[None] < size
 
-    return Fixed(**{name: getattr(splits, name) for name in splits.__dataclass_fields__}).round(range(1))
+    return Fixed(**{name: getattr(splits, name) for name in splits.__dataclass_fields__}).round(
+        range(1)
+    )
 
 
 def simulate(scenario, studies, cohorts=100, seed=1):
@@ -125,9 +140,16 @@ def simulate(scenario, studies, cohorts=100, seed=1):
         found = discover(scenario.setup(scenario.draw(scenario.patients, rng), number))
         estimates, choice = found.stages[0].estimates, found.choice
         measures, headline = estimates[SHOWN].measures, choice.statistics[names[0]].measure
-        checks = {name: (measures[name], value) for name, value in zip(names, expected[SHOWN], strict=True) if name in measures}
+        checks = {
+            name: (measures[name], value)
+            for name, value in zip(names, expected[SHOWN], strict=True)
+            if name in measures
+        }
         pair = (estimates[at].statistics[names[0]] for at in (SHOWN, RIVAL))
-        checks["difference"] = difference(estimates[SHOWN], *pair), expected[SHOWN, 0] - expected[RIVAL, 0]
+        checks["difference"] = (
+            difference(estimates[SHOWN], *pair),
+            expected[SHOWN, 0] - expected[RIVAL, 0],
+        )
         checks["headline"] = headline, expected[choice.chosen, 0]
         rows.append(
             {name: ours.low <= value <= ours.high for name, (ours, value) in checks.items()}
@@ -135,7 +157,8 @@ def simulate(scenario, studies, cohorts=100, seed=1):
                 "truth": expected[SHOWN, 0],
                 "width": headline.high - headline.low,
                 "error": abs(headline.value - expected[choice.chosen, 0]),
-                "bias_uncorrected": estimates[choice.chosen].statistics[names[0]].value - expected[choice.chosen, 0],
+                "bias_uncorrected": estimates[choice.chosen].statistics[names[0]].value
+                - expected[choice.chosen, 0],
                 "bias_corrected": headline.value - expected[choice.chosen, 0],
             }
         )
@@ -162,7 +185,9 @@ SCENARIOS = [
     Scenario("3 × 5-fold, 1 case in 9 of 270", FEW, 0.6, patients=270, period=9),
     Scenario("10 × 5-fold, 3 samples a patient", KFOLD, 0.8, patients=40, copies=3),
     Scenario("3 batches of 40", {"scheme": "batch"}, 0.6, patients=120, batch=40),
-    Scenario("5 Monte Carlo splits, 20 of 600", {"train_sizes": (20,), "repeats": 5}, 1.0, patients=600),
+    Scenario(
+        "5 Monte Carlo splits, 20 of 600", {"train_sizes": (20,), "repeats": 5}, 1.0, patients=600
+    ),
     *(
         Scenario(f"{outcome}, {strength}", FEW | {"calibrate": True}, effect, outcome, patients=100)
         for outcome in ("survival", "value")
@@ -175,4 +200,9 @@ if __name__ == "__main__":
     for scenario in SCENARIOS:
         if not sys.argv[2:] or any(word in scenario.name for word in sys.argv[2:]):
             found = simulate(scenario, count)
-            print(scenario.name, *(f"{name} {value:.3f}" for name, value in found.items()), sep=" | ", flush=True)
+            print(
+                scenario.name,
+                *(f"{name} {value:.3f}" for name, value in found.items()),
+                sep=" | ",
+                flush=True,
+            )

@@ -29,7 +29,11 @@ def measure(model, study, name, **scoring):
 
 def one_pair(first, second):
     genes = sorted(set(first.features) & set(second.features))
-    first, second, random = on_genes(first, genes), on_genes(second, genes), np.random.default_rng(0)
+    first, second, random = (
+        on_genes(first, genes),
+        on_genes(second, genes),
+        np.random.default_rng(0),
+    )
     table = {"signature_permutations": 0, "repeats": 2}
     plain, ranked = (
         locked_model(compute(first, preprocess={"transform": transform}, validate=table))
@@ -44,7 +48,9 @@ def one_pair(first, second):
     return {
         "as given": measure(plain, second, "balanced_accuracy"),
         "adjusted": measure(plain, second, "balanced_accuracy", adjust=True),
-        "adjusted, 1 in 7 (accuracy)": np.mean([measure(plain, own, "accuracy", adjust=True) for own in rare]),
+        "adjusted, 1 in 7 (accuracy)": np.mean(
+            [measure(plain, own, "accuracy", adjust=True) for own in rare]
+        ),
         "ranks, one at a time": measure(ranked, second, "balanced_accuracy"),
     }
 

@@ -13,8 +13,8 @@ from panelforge.core.results import JobResults
 from panelforge.formats.reader import study_from
 from panelforge.formats.spec import ReadOptions
 from panelforge.formats.study import Study
-from panelforge.tasks.locked.model import LockedModel
 from panelforge.tasks.job import Job
+from panelforge.tasks.locked.model import LockedModel
 from panelforge.tasks.spec import JobSpec
 
 ROOT = Path(__file__).parents[1]

@@ -78,7 +78,9 @@ def learn_reference(
             min(recipe.references or _FOR_RANKS, len(complete)),
         )
         spreads = ranks.std(axis=0)
-        chosen = np.sort([band[np.argsort(spreads[band], kind="stable")[len(band) // 2]] for band in bands])
+        chosen = np.sort(
+            [band[np.argsort(spreads[band], kind="stable")[len(band) // 2]] for band in bands]
+        )
     else:
         level = training - np.median(training - training.mean(axis=0), axis=1)[:, None]
         chosen = _steadiest(level, training > floor, recipe.references or 1)

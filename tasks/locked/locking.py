@@ -143,8 +143,13 @@ class Locksmith:
             profiles.impute,
             barred,
         )
-        size, contrast = min(_INFORMATIVE_PER_CLASS, profiles.values.shape[1]), np.c_[:count, [univariate.REST] * count]
-        return univariate.best_features(splits, univariate.T, contrast, size, signed=True)[0].ravel()
+        size, contrast = (
+            min(_INFORMATIVE_PER_CLASS, profiles.values.shape[1]),
+            np.c_[:count, [univariate.REST] * count],
+        )
+        return univariate.best_features(splits, univariate.T, contrast, size, signed=True)[
+            0
+        ].ravel()
 
     def _anchors(self, columns: Ints, floor: float) -> file.StoredAnchors:
         values = np.maximum(self.fold.profiles.values.take(columns, axis=1), floor)

@@ -200,7 +200,9 @@ def _default_pipelines(context: Context, kept: int) -> tuple[PipelineOptions, ..
     model = "lda" if classes else context.outcome.model
     pipelines = [
         PipelineOptions(sizes=sizes),
-        PipelineOptions(selector="lasso", classifier=model, sizes=sizes[2:] or sizes, equal_classes=classes),
+        PipelineOptions(
+            selector="lasso", classifier=model, sizes=sizes[2:] or sizes, equal_classes=classes
+        ),
     ]
     if context.outcome.kind == "value":  # a value says enough for a search to beat the lasso
         pipelines.append(PipelineOptions(selector="ga", sizes=sizes[2:-2] or sizes))

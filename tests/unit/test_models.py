@@ -15,9 +15,10 @@ from panelforge.core.errors import InputError
 from panelforge.formats.reader import read_study
 from panelforge.formats.spec import DataSpec
 from panelforge.methods.classifiers import registry
-from panelforge.tasks.model import LockedModel
-from tests.studies import compute, make_study, planted, real_study, shared
+from panelforge.tasks.locked.model import LockedModel, Scoring
+from tests.studies import compute, locked_model, make_study, planted, real_study, shared
 
+CLASSIFIERS = [name for name in registry.BUILT_IN if name not in ("lasso", "cox", "linear")]
 SAVED = Path(__file__).parents[1] / "references" / "model-v1"
 
 
@@ -29,7 +30,16 @@ def raw(seed=0, samples=45, **details):
 def trained(study, preprocess=None, **pipeline):
     table = {"repeats": 1, "signature_permutations": 0, "pipelines": [{"name": "m", **pipeline}]}
     results = compute(study, preprocess=preprocess or {}, validate=table)
-    return LockedModel(json.loads(json.dumps(results.documents["validate/models/m"])))
+    return locked_model(results)
+
+
+def calls_of(model, study, **scoring):
+    return model.score(study, Scoring(**scoring)).table()
+
+
+def measures_of(model, study):
+    estimate = model.score(study, Scoring()).estimate()
+    return estimate and estimate.measures
 
 
 def part(study, rows=slice(None), columns=slice(None)):
@@ -43,11 +53,11 @@ def model():
     return trained(raw(), sizes=[12])
 
 
-@pytest.mark.parametrize("transform", ["log2", "logcpm"])
+@pytest.mark.parametrize("transform", ["log2", "logcpm", "tmm", "rank"])
 @pytest.mark.parametrize(
     "pipeline",
     [
-        *({"classifier": name} for name in [*registry.BUILT_IN, "LogisticRegression"]),
+        *({"classifier": name} for name in [*CLASSIFIERS, "LogisticRegression"]),
         {"classifier": "svm_ova", "selector": "rfe", "kernel": "rbf"},
         {"classifier": "weighted_voting", "per_classifier": True, "multiclass": "ap"},
     ],
@@ -56,46 +66,51 @@ def model():
 def test_a_model_makes_the_validated_calls_alone_or_in_any_company(pipeline, transform):
     new = raw(seed=1, samples=9)
     new.values[0, :3] = np.nan, 0, -4
-    table = {"signature_permutations": 0, "pipelines": [{"name": "m", "sizes": [6], **pipeline}]}
-    results = compute(raw(holdout=new), preprocess={"transform": transform}, validate=table)
-    locked = LockedModel(json.loads(json.dumps(results.documents["validate/models/m"])))
-    calls, validated = locked.predict(new).calls, results.table("validate/predictions")
+    table = {
+        "signature_permutations": 0,
+        "repeats": 1,
+        "pipelines": [{"name": "m", "sizes": [6], **pipeline}],
+    }
+    results = compute(
+        raw(cohorts={"new": new}), preprocess={"transform": transform}, validate=table
+    )
+    locked = locked_model(results)
+    calls, validated = calls_of(locked, new), results.table("validate/predictions")
     assert list(calls["predicted"]) == list(validated["predicted"])
     assert list(calls["confidence"]) == pytest.approx(list(validated["confidence"]))
     assert not calls["in_training"].any()  # though they share the training samples' ids
     shuffled = np.random.default_rng(0).permutation(400)
     for row in (0, 5):
-        alone = locked.predict(part(new, [row], shuffled)).calls
+        alone = calls_of(locked, part(new, [row], shuffled))
         assert alone["confidence"].item() == calls["confidence"][row]
 
 
 def test_missing_features_are_listed(model):
-    lost = model.features[:2]
+    lost = model.file.features[:2]
     with pytest.raises(InputError, match=f"lack 2 of the 12.*{lost[0]}, {lost[1]}"):
-        model.predict(part(raw(1), columns=~np.isin(raw().features, lost)))
+        calls_of(model, part(raw(1), columns=~np.isin(raw().features, lost)))
 
 
 @pytest.mark.parametrize("panel_only", [False, True])
 @pytest.mark.parametrize("change", [np.log2, lambda x: 1000 * x, lambda x: x / 1000])
 def test_another_scale_is_refused(model, change, panel_only):
-    new = part(raw(1), columns=np.isin(raw().features, model.features) | (not panel_only))
-    assert not model.predict(new).calls["off_scale"].any()
+    new = part(raw(1), columns=np.isin(raw().features, model.file.features) | (not panel_only))
+    assert not calls_of(model, new)["off_scale"].any()
     other = replace(new, values=change(new.values))
     with pytest.raises(InputError, match="different scale"):
-        model.predict(other)
-    assert model.predict(other, any_scale=True).calls["off_scale"].all()
+        calls_of(model, other)
+    assert calls_of(model, other, any_scale=True)["off_scale"].all()
 
 
 def test_training_samples_are_marked_and_left_out(model):
     old, new = raw(), raw(1, samples=9)
     values = np.vstack([old.values[:2], old.values[2:4].round(1), new.values])
     mixed = make_study(values, old.labels[:4] + new.labels, samples=list("abcdefghijklm"))
-    prediction = model.predict(mixed)
-    assert list(prediction.calls["in_training"]) == [True] * 4 + [False] * 9
-    assert prediction.measures == model.predict(new).measures
-    assert model.predict(old).measures is None
-    panel = part(old, columns=np.isin(old.features, model.features))
-    assert model.predict(panel).calls["in_training"].all()
+    assert list(calls_of(model, mixed)["in_training"]) == [True] * 4 + [False] * 9
+    assert measures_of(model, mixed) == measures_of(model, new)
+    assert measures_of(model, old) is None
+    panel = part(old, columns=np.isin(old.features, model.file.features))
+    assert calls_of(model, panel)["in_training"].all()
 
 
 def test_another_patient_at_the_floor_is_no_training_sample():
@@ -103,8 +118,8 @@ def test_another_patient_at_the_floor_is_no_training_sample():
     floor = np.median(old.values[:, 0])
     locked = trained(old, {"floor": floor}, features=["g0"])
     for columns in (slice(None), [0]):
-        assert not locked.predict(part(new, columns=columns)).calls["in_training"].any()
-    assert locked.predict(old).calls["in_training"].all()
+        assert not calls_of(locked, part(new, columns=columns))["in_training"].any()
+    assert calls_of(locked, old)["in_training"].all()
 
 
 @pytest.mark.parametrize(
@@ -124,14 +139,14 @@ def test_a_damaged_model_is_refused(damage, per_classifier):
     document = voting_document(per_classifier)
     damage(document)
     with pytest.raises(InputError):
-        LockedModel(document)
+        LockedModel.parse(document)
 
 
 def test_a_panel_beyond_the_features_is_refused():
     document = voting_document(per_classifier=True)
     document["classifier"]["weights"]["panels"][0][0] = 10**9
     with pytest.raises(InputError):
-        LockedModel(document)
+        LockedModel.parse(document)
 
 
 def test_shared_weights_for_too_few_features_are_refused():
@@ -140,12 +155,12 @@ def test_shared_weights_for_too_few_features_are_refused():
         for row in rows:
             row.pop()
     with pytest.raises(InputError):
-        LockedModel(document)
+        LockedModel.parse(document)
 
 
 def voting_document(per_classifier):
     pipeline = {"classifier": "weighted_voting", "sizes": [4], "per_classifier": per_classifier}
-    return trained(raw(), **pipeline).document
+    return trained(raw(), **pipeline).documents()[0]
 
 
 def test_a_version_1_model_still_makes_its_calls(tmp_path):
@@ -171,7 +186,7 @@ def test_predict_never_overwrites_its_input(tmp_path):
 def test_the_poorly_differentiated_tumours_get_calls():
     locked = trained(real_study("gcm190_filtered"), classifier="svm_ova", selector="all")
     data = DataSpec(matrix=shared("data", "native", "gcm", "GCM_PD.res"))
-    calls = locked.predict(read_study(data, features=locked.inputs, training=False)).calls
+    calls = calls_of(locked, read_study(data, features=locked.inputs, training=False))
     assert len(calls) == 20
     assert not calls[["in_training", "off_scale"]].any(axis=None)
 
@@ -186,7 +201,7 @@ def test_golubs_training_set_scores_the_test_set():
     locked = trained(
         cohort("train"), preprocess, selector="s2n", classifier="weighted_voting", sizes=[50]
     )
-    prediction = locked.predict(cohort("test", training=False))
-    assert list(np.flatnonzero(prediction.calls["in_training"])) == [0]
-    assert prediction.measures["samples"] == 34
-    assert prediction.measures["accuracy"] > 0.9
+    scored = locked.score(cohort("test", training=False), Scoring())
+    assert list(np.flatnonzero(scored.in_training)) == [0]
+    assert len(scored.fresh) == 34
+    assert scored.estimate().measures["accuracy"].value > 0.9

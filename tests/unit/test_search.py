@@ -9,13 +9,22 @@ from sklearn.svm import SVC
 
 from panelforge.core.errors import InputError
 from panelforge.methods.enrichment import benjamini_hochberg, enrichment_p
+from panelforge.methods.selectors.genetic import Genetic
 from panelforge.tasks.job import Job
-from panelforge.tasks.model import LockedModel
+from panelforge.tasks.locked.model import Scoring
 from panelforge.tasks.search import planning
 from panelforge.tasks.spec import JobSpec
-from tests.studies import compute, make_study, planted, real_study
+from tests.studies import compute, locked_model, make_study, planted, real_study
 
-SMALL = {"size": 6, "population": 12, "generations": 60, "islands": 2, "runs": 2, "subtypes": False}
+SMALL = {
+    "size": 6,
+    "population": 12,
+    "generations": 60,
+    "islands": 2,
+    "runs": 2,
+    "subtypes": False,
+    "subsamples": 0,
+}
 
 
 def search(study, seed=1, preprocess=None, **settings):
@@ -51,7 +60,7 @@ def test_the_search_score_is_plain_leave_one_out_whatever_the_fitness():
     study = planted(classes=3, effect=0.8)
     frame = pd.DataFrame(study.values, columns=study.features)
     frame = (frame - frame.mean()) / frame.std()
-    results = search(study, outer_folds=0)
+    results = search(study, outer_folds=0, classifier="svm_ap")
     assert summary(results)["accuracy"] is None
     for _, run in results.table("search/panels").groupby("run"):
         svm, x = SVC(kernel="linear", tol=1e-6), frame[run["feature"]]
@@ -110,9 +119,9 @@ def test_sizing_shards_never_changes_a_result(monkeypatch):
     settings = {"min_size": 4, "islands": 3, "runs": 18, "generations": 24, "permutations": 1}
     settings |= {"outer_folds": 2, "migration_interval": 8}
     study, outputs, plans = planted(effect=0.7), [], set()
-    for setup, generation, shortest in ((0, 1e-6, 2), (0, 0.001, 2), (0, 0.5, 1e9), (0, 0.5, 2)):
-        costs = planning.Costs(setup, generation, 0, 0)
-        monkeypatch.setattr(planning.Costs, "of", lambda spec, context, costs=costs: costs)
+    settings |= {"calibrate": False, "subsamples": 2}
+    for candidate, shortest in ((1e-6, 2), (0.001, 2), (0.25, 1e9), (0.25, 2)):
+        monkeypatch.setattr(Genetic, "candidate_seconds", lambda *given, each=candidate: each)
         monkeypatch.setattr(planning, "SHORTEST_SHARD", shortest)
         job = Job.resolve(JobSpec.parse({"search": SMALL | settings}), study)
         plans.add(tuple(shard.key for shard in job.plan()))
@@ -141,7 +150,7 @@ def test_permutations_give_a_p_value_and_the_score_of_noise():
     assert summary(results)["shuffled_search_score"] == null["search_score"].mean() > 0.75
 
 
-def test_runs_are_set_against_random_panels():
+def test_runs_are_described_but_are_no_evidence():
     results = search(
         planted(markers=1, effect=4), runs=30, outer_folds=0, preset="liu", generations=300
     )
@@ -149,14 +158,53 @@ def test_runs_are_set_against_random_panels():
     shared = [len(a & b) for at, a in enumerate(panels) for b in panels[:at]]
     overlap, features = results.table("search/overlap"), results.table("search/features")
     assert list(overlap["count"]) == list(np.bincount(shared, minlength=7))
-    assert list(overlap["expected"]) == pytest.approx(
-        435 * stats.hypergeom.pmf(range(7), 200, 6, 6)
-    )
     assert set(features["feature"]) == set().union(*panels)
-    assert list(features["p"]) == pytest.approx(stats.binom.sf(features["count"] - 1, 30, 6 / 200))
-    assert set(features.nsmallest(2, "fdr")["feature"]) == {"g0", "g1"}
-    frequency = results.table("search/frequency")
-    assert frequency["count"].sum() == 200 == pytest.approx(frequency["expected"].sum())
+    assert set(features.nlargest(2, "count")["feature"]) == {"g0", "g1"}
+    assert not {"p", "fdr", "expected"} & {*features, *overlap}
+    assert results.table("search/frequency")["count"].sum() == 200
+    assert "search/overlap" not in search(planted(), outer_folds=0).table_names
+
+
+def test_reliable_features_have_a_valid_fdr_and_the_panel_has_stand_ins():
+    study = planted(150, 2000, markers=5, effect=0.75, seed=11)
+    study.values[:, 1999] = study.values[:, 0] + 0.3 * study.values[:, 1999]
+    features = search(study, size=10, subsamples=50, outer_folds=0).table("search/features")
+    found = set(features["feature"][features["fdr"] <= 0.1])
+    true = {f"g{column}" for column in [*range(10), 1999]}
+    assert len(found & true) >= 7
+    assert len(found - true) <= 2
+    spare = features.set_index("feature").query("in_panel")["stand_ins"]
+    assert dict(spare[spare != ""]) in ({"g0": "g1999"}, {"g1999": "g0"})
+    noise = (
+        search(planted(effect=0, seed=seed), subsamples=20, outer_folds=0) for seed in range(12)
+    )
+    assert sum((own.table("search/features")["fdr"] <= 0.05).any() for own in noise) <= 2
+
+
+def test_two_true_features_give_a_panel_of_about_two():
+    sizes = []
+    for seed in range(4):
+        study = planted(120, 500, markers=1, effect=2.0, seed=seed)
+        results = compute(
+            study, search={"min_size": 1, "size": 20, "subsamples": 0, "subtypes": False}
+        )
+        assert {"g0", "g1"} <= set(summary(results)["panel"])
+        assert summary(results)["size"] == len(results.documents["search/model"]["features"])
+        sizes.append(summary(results)["size"])
+    assert np.median(sizes) <= 3
+
+
+def test_a_model_with_no_scorer_is_never_judged_by_another():
+    with pytest.raises(InputError, match="leave-one-out scorer, which nsc lacks"):
+        search(planted(), classifier="nsc", fitness="accuracy")
+
+
+def test_only_svms_have_a_limit_on_samples_and_rfe_may_be_given_a_cost():
+    tall = planted(10_001, 12)
+    job = Job.resolve(JobSpec.parse({"search": {"classifier": "dlda", "c": 0.1}}), tall)
+    assert sum(shard.seconds for shard in job.plan()) < 60
+    with pytest.raises(InputError, match="SVMs take at most"):
+        Job.resolve(JobSpec.parse({"search": {"classifier": "svm_ap"}}), tall)
 
 
 ANNOTATED = {
@@ -208,6 +256,10 @@ def test_planted_subtypes_are_recovered():
     values[(labels == 1) & (subtype == 1), 10:20] += 4
     results = search(replace(study, values=values), size=20, subtypes=True, outer_folds=0)
     assert list(summary(results)["subtypes"]) == ["c01"]
+    assert "batches" not in str(summary(results)["warnings"])
+    batched = replace(study, values=values, batches=[str(code) for code in subtype])
+    warned = search(batched, size=20, subtypes=True, outer_folds=0)
+    assert "subtypes of c01 follow the batches" in str(summary(warned)["warnings"])
     table = results.table("search/subtypes").query("`class` == 'c01'")
     truth = subtype[table["sample"].str[1:].astype(int)]
     assert sorted(pd.crosstab(truth, table["subtype"].to_numpy()).to_numpy().ravel()) == [
@@ -221,8 +273,8 @@ def test_planted_subtypes_are_recovered():
 def test_the_locked_model_scores_a_second_cohort():
     second = planted(seed=1, samples=30)
     second = replace(second, samples=[f"new{row}" for row in range(30)])
-    results = search(planted(holdout=second))
-    calls = LockedModel(results.documents["search/model"]).predict(second).calls
+    results = search(planted(cohorts={"new": second}))
+    calls = locked_model(results, "search/model").score(second, Scoring()).table()
     assert list(results.table("search/holdout")["predicted"]) == list(calls["predicted"])
     assert (
         summary(results)["holdout"]["accuracy"]
@@ -238,7 +290,11 @@ def test_gaps_constants_and_a_class_of_two_are_handled(classifier):
     values[:, 10], values[:, 11], values[::4, 3] = 7, np.nan, np.nan
     results = search(make_study(values, labels), classifier=classifier, size=12, min_size=3)
     assert len(results.table("search/predictions")) == 30
-    assert 0 <= summary(results)["accuracy"] <= 1
+    # The two large classes are far apart, and the map sees only a sample's shape.
+    calls = results.table("search/predictions").query("label != 'rare'")
+    right = calls["label"].astype(str) == calls["predicted"].astype(str)
+    assert right.mean() > (0.4 if classifier == "cluster_map" else 0.7)
+    assert np.isfinite(calls.filter(like="probability")).all(axis=None)
 
 
 @pytest.mark.parametrize(
@@ -272,5 +328,7 @@ def test_what_could_not_run_is_refused_before_any_work(settings, message):
     ],
 )
 def test_a_short_search_of_many_samples_has_few_founders(samples, table, population):
-    job = Job.resolve(JobSpec.parse({"search": table}), planted(samples, 100))
+    job = Job.resolve(
+        JobSpec.parse({"search": table | {"fitness": "accuracy"}}), planted(samples, 100)
+    )
     assert job.spec.analyses["search"].population == population

@@ -3,7 +3,7 @@ import pytest
 
 from panelforge.core.errors import InputError
 from panelforge.methods.preprocess import spectra
-from panelforge.methods.preprocess.scaling import Recipe
+from panelforge.methods.preprocess.recipe import Recipe
 from panelforge.methods.streams import Stream
 from panelforge.tasks.context import Context
 from panelforge.tasks.search.checks import check_noise
@@ -39,7 +39,13 @@ def serum(seed=1, marker=1.0, artefact=0.0, repeats=1, **sheet):
 
 
 def search(study, preprocess=None, **settings):
-    small = {"classifier": "cluster_map", "generations": 150, "runs": 1, "subtypes": False}
+    small = {
+        "classifier": "cluster_map",
+        "generations": 150,
+        "runs": 1,
+        "subtypes": False,
+        "subsamples": 0,
+    }
     return compute(study, preprocess=preprocess or {}, search=small | settings)
 
 
@@ -72,8 +78,8 @@ def test_a_planted_baseline_artefact_is_flagged():
 def test_the_noise_check_is_at_chance_beside_a_real_peak():
     contexts = [Context(1, serum(seed), Recipe()) for seed in range(20)]
     found = [each for context in contexts for each in check_noise(context, Stream(1), str)]
-    assert np.mean([each["value"] for each in found]) == pytest.approx(0.5, abs=0.04)
-    assert np.mean([each["flagged"] for each in found]) <= 0.05
+    assert np.mean([each.value for each in found]) == pytest.approx(0.5, abs=0.04)
+    assert np.mean([each.flagged for each in found]) <= 0.05
 
 
 def test_a_class_that_follows_the_run_or_the_chip_is_flagged():
@@ -84,7 +90,7 @@ def test_a_class_that_follows_the_run_or_the_chip_is_flagged():
     assert not flagged(search(serum(run_order=shuffled, chip=shuffled // 8), **quick))
 
 
-def test_calls_are_tabulated_by_subgroup_with_exact_intervals():
+def test_calls_are_tabulated_by_subgroup_with_intervals_that_allow_for_resampling():
     stage = np.where(np.arange(60) % 2, "stage I", np.where(np.arange(60) % 4, "cyst", "healthy"))
     order = ["healthy", "cyst", "stage I"]
     results = search(serum(marker=2, stage=stage), subgroup="stage", subgroup_order=order)
@@ -93,10 +99,12 @@ def test_calls_are_tabulated_by_subgroup_with_exact_intervals():
     assert list(table.loc["cyst"].index) == ["cancer", "unaffected", "new cluster"]
     calls = results.table("search/predictions").query("label == 'cancer'")["predicted"]
     assert table.loc[("stage I", "cancer"), "count"] == (calls == "cancer").sum()
+    independent = 15 / (1.2 + 1.8 * 0.8**4)  # held-out calls share their training samples
     assert table.loc[("healthy", "cancer"), ["count", "high"]].tolist() == pytest.approx(
-        [0, 1 - 0.025 ** (1 / 15)]
+        [0, 1 - 0.025 ** (1 / independent)]
     )
-    assert max(results.summaries["search"]["trend"].values()) < 1e-6
+    trend = results.summaries["search"]["trend"]
+    assert max(trend["cochran_armitage_p"], trend["jonckheere_p"]) < 1e-4
 
 
 def test_replicates_give_the_variation_of_the_tallest_peaks():

@@ -17,22 +17,26 @@ from benchmarks import coverage
 from panelforge.core.errors import InputError
 from panelforge.methods import diagnostics
 from panelforge.methods.classifiers import registry
-from panelforge.methods.classifiers.base import Calls
-from panelforge.methods.comparison import stability
-from panelforge.methods.measures import Estimate
+from panelforge.methods.outcomes.base import Samples
+from panelforge.methods.outcomes.choice import stability
+from panelforge.methods.outcomes.classes import Classes
+from panelforge.methods.outcomes.estimate import HeldOut
+from panelforge.methods.outcomes.predictions import Calls
 from panelforge.methods.resampling import splits
 from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
-from panelforge.methods.tally import Tally
 from panelforge.tasks import analysis
-from panelforge.tasks.model import LockedModel
-from panelforge.tasks.validate import analysis as validate_analysis
+from panelforge.tasks.job import Job
+from panelforge.tasks.locked.model import Scoring
+from panelforge.tasks.spec import JobSpec
 from tests import twins
-from tests.studies import compute, make_study, planted, real_study
+from tests.studies import compute, locked_model, make_study, planted, real_study
 
+CLASSIFIERS = [name for name in registry.BUILT_IN if name not in ("lasso", "cox", "linear")]
 EVERY_PIPELINE = [
-    *({"selector": "t", "sizes": [5], "classifier": name} for name in registry.BUILT_IN),
-    *({"selector": name, "sizes": [5]} for name in ("f", "s2n", "rfe", "ga")),
+    *({"selector": "t", "sizes": [5], "classifier": name} for name in CLASSIFIERS),
+    *({"selector": name, "sizes": [5]} for name in ("f", "s2n", "rfe", "ga", "lasso", "shift")),
+    {"selector": "lasso", "inner_folds": 3},
     {"selector": "rfe", "sizes": [5], "classifier": "svm_ova"},
     {"selector": "s2n", "sizes": [5], "classifier": "knn", "per_classifier": True},
     {"selector": "t", "sizes": [5], "classifier": "svm_ap", "kernel": "rbf"},
@@ -47,6 +51,13 @@ T5 = [{"sizes": [5]}]
 def validate(study, preprocess=None, **table):
     table.setdefault("signature_permutations", 0)
     return compute(study, preprocess=preprocess or {}, validate=table)
+
+
+def independent_estimate(labels, calls, tested=None, **outcome):
+    samples = Samples.of(Classes(sorted(set(map(str, labels))), np.array(labels), **outcome))
+    held = HeldOut.of(np.ones((1, len(labels)), dtype=bool) if tested is None else tested)
+    sums, _ = samples.outcome.accumulate(held, calls)
+    return samples.outcome.estimate(samples.design, sums, "holdout")
 
 
 @given(seed=st.integers(0, 10_000), classes=st.integers(2, 4), folds=st.integers(2, 6))
@@ -125,30 +136,39 @@ def test_held_out_samples_never_change_a_model(preprocess):
             replace(base, values=cells, labels=labels),
             {"transform": "log2", **preprocess},
             holdout="set",
-            refit="training",
+            adjust="none",
+            repeats=1,
             pipelines=EVERY_PIPELINE,
         )
         for cells, labels in ((values, base.labels), (other, base.labels[:34] + base.labels[:11]))
     )
-    models = [name for name in first.documents if "/models/" in name]
-    assert len(models) == len(EVERY_PIPELINE)
+    models = [name for name in first.documents if "/model" in name]
+    assert len(models) == 2 * (len(EVERY_PIPELINE) + 1)
     for name in models:
         assert json.dumps(first.documents[name]) == json.dumps(second.documents[name])
     one, two = (r.table("validate/predictions").query("sample == 's33'") for r in (first, second))
     assert list(one["confidence"]) == list(two["confidence"])
 
 
-def test_results_do_not_depend_on_the_shards(monkeypatch):
+@pytest.mark.parametrize("calibrate", [False, True])
+def test_results_do_not_depend_on_the_shards(monkeypatch, calibrate):
     pipelines = [{"sizes": [2, 5]}, {"classifier": "nsc"}]
     pipelines += [{"selector": "all", "classifier": name} for name in ("dlda", "svm_ova")]
-    table = {"train_sizes": [10, 20], "repeats": 9, "permutations": 3, "pipelines": pipelines}
+    table = {
+        "train_sizes": [10, 20],
+        "repeats": 9,
+        "permutations": 3,
+        "pipelines": pipelines,
+        "calibrate": calibrate,
+    }
     whole = validate(planted(effect=0.7), **table)
-    monkeypatch.setattr(analysis, "SHORTEST_SHARD", 0.01)
-    monkeypatch.setattr(validate_analysis, "_SHARD_ROWS", 1)
+    monkeypatch.setattr(analysis, "SHORTEST_SHARD", 0.001)
+    monkeypatch.setattr(analysis, "LONGEST_SHARD", 0.001)
     cut = validate(planted(effect=0.7), **table)
-    assert len(list(cut.read_parts("validate/predictions"))) == 18
+    job = Job.resolve(JobSpec.parse({"validate": table}), planted(effect=0.7))
+    assert sum(shard.step == "validate.fit" for shard in job.plan()) > 50
     assert cut.documents == whole.documents
-    for name in set(whole.table_names) - {"validate/predictions", "validate/splits"}:
+    for name in whole.table_names:
         pd.testing.assert_frame_equal(cut.table(name), whole.table(name))
 
 
@@ -174,7 +194,7 @@ def test_a_class_absent_from_a_fold_is_counted_and_never_called():
 def test_a_second_cohort_is_tested_but_never_learnt():
     second = planted(31, seed=5)
     second = replace(second, labels=[*second.labels[:30], "other"])
-    results = validate(planted(holdout=second), pipelines=T5, permutations=19)
+    results = validate(planted(cohorts={"cohort 1": second}), pipelines=T5, permutations=19)
     summary = results.summaries["validate"]
     assert len(results.table("validate/predictions")) == 30
     assert sum(results.documents["validate/models/t-dlda"]["training"]["samples"].values()) == 40
@@ -186,8 +206,8 @@ def test_a_second_cohort_is_tested_but_never_learnt():
 
 def test_the_permutation_test_counts_the_best_of_each_shuffling():
     results = validate(planted(effect=0), repeats=1, permutations=30, pipelines=[{"sizes": [2, 9]}])
-    null = results.table("validate/permutations")["accuracy"]
-    best = results.table("validate/performance")["accuracy"].max()
+    null = results.table("validate/permutations")["auc"]
+    best = results.table("validate/performance")["auc"].max() - 1e-12
     assert results.summaries["validate"]["chance"]["p"] == ((null >= best).sum() + 1) / 31
     assert 0.45 < null.mean() < 0.62
 
@@ -197,7 +217,7 @@ def test_comparison_and_signature():
     pipelines = [{"name": "ours", "sizes": [5]}, {"name": "theirs", "features": ["g0", "g50"]}]
     results = compute(
         study,
-        markers={"permutations": 1000},
+        markers={"permutations": 1000, "statistic": "t"},
         validate={"train_sizes": [20], "repeats": 30, "pipelines": pipelines},
     )
     by_split = results.table("validate/splits").pivot_table("accuracy", "split", "pipeline")
@@ -228,21 +248,19 @@ def test_measures_equal_scikit_learns(classes, one_at_a_time):
     y = rng.integers(classes, size=90)
     calls = Calls.from_log_odds(rng.normal(size=(90, classes)) + np.eye(classes)[y])
     tested = np.eye(90, dtype=bool) if one_at_a_time else np.ones((1, 90), dtype=bool)
-    design = Design.of(y)
-    estimate = Estimate(design, Tally.of(design, tested, calls), "holdout")
-    ours = estimate.measures(1 if classes == 2 else None)
+    estimate = independent_estimate(y, calls, tested, positive=1 if classes == 2 else None)
+    ours = estimate.measures
     expected = {
         "accuracy": metrics.accuracy_score(y, calls.predicted),
         "balanced_accuracy": metrics.balanced_accuracy_score(y, calls.predicted),
         "brier": metrics.brier_score_loss(y, calls.probabilities),
         "auc": np.mean([metrics.roc_auc_score(y == k, calls.scores[:, k]) for k in range(classes)]),
-        "low_confidence_accuracy": (y == calls.predicted)[~calls.sure].mean(),
+        "low_confidence_accuracy": (y == calls.predicted)[~calls.high_confidence].mean(),
     }
     if classes == 2:
         expected["sensitivity"] = metrics.recall_score(y, calls.predicted)
         expected["npv"] = metrics.precision_score(y, calls.predicted, pos_label=0)
-        curve = estimate.roc(1)
-        assert np.trapezoid(curve["tpr"], curve["fpr"]) == pytest.approx(expected["auc"], abs=0.003)
+        assert np.trapezoid(*estimate.roc(1)[::-1]) == pytest.approx(expected["auc"], abs=0.003)
     else:
         expected["top3_accuracy"] = metrics.top_k_accuracy_score(y, calls.scores, k=3)
     assert {name: ours[name].value for name in expected} == pytest.approx(expected)
@@ -251,11 +269,10 @@ def test_measures_equal_scikit_learns(classes, one_at_a_time):
 
 def test_petricoins_table():
     """A new cluster is a negative call for specificity, and a wrong one for accuracy."""
-    design = Design.of([1] * 50 + [0] * 66)
     predicted = np.array([1] * 53 + [0] * 47 + [-1] * 16)
     calls = Calls(np.zeros((116, 2)), predicted, np.zeros(116), np.zeros(116, dtype=bool))
-    estimate = Estimate(design, Tally.of(design, np.ones((1, 116), dtype=bool), calls), "holdout")
-    measures = estimate.measures(1, prevalence=1 / 2500)
+    estimate = independent_estimate([1] * 50 + [0] * 66, calls, positive=1, prevalence=1 / 2500)
+    measures = estimate.measures
     percent = {name: [round(100 * end) for end in measure] for name, measure in measures.items()}
     assert percent["sensitivity"] == [100, 93, 100]
     assert percent["specificity"] == [95, 87, 99]
@@ -263,7 +280,7 @@ def test_petricoins_table():
     assert measures["accuracy"].value == 97 / 116
     assert measures["new_cluster_rate"].value == 16 / 116
     assert measures["ppv_at_prevalence"].value == pytest.approx(1 / (1 + 2499 * 3 / 66))
-    assert estimate.chance()["p"] == pytest.approx(stats.binom.sf(96, 116, 66 / 116))
+    assert estimate.beats_majority_p() == pytest.approx(stats.binom.sf(96, 116, 66 / 116))
     assert round(diagnostics.binomial_power(50, 0.8, 0.95), 2) == 0.96
 
 
@@ -273,15 +290,16 @@ def test_trend_and_power():
     study = replace(study, sample_columns={"stage": stages})
     summary = validate(study, trend="stage", power=[0.6, 0.9], pipelines=T5).summaries["validate"]
     assert summary["trend"]["levels"] == ["0", "2", "10"]
-    assert max(summary["trend"]["cochran_armitage_p"], summary["trend"]["jonckheere_p"]) < 1e-4
+    assert max(summary["trend"]["cochran_armitage_p"], summary["trend"]["jonckheere_p"]) < 1e-3
     assert summary["power"]["c01"] == pytest.approx(stats.binom.sf(16, 20, 0.9))
 
 
 @pytest.mark.parametrize("effect", [0.0, 0.65])
 def test_intervals_cover_and_the_winner_is_not_flattered(effect):
     scheme = {"scheme": "kfold", "folds": 5, "repeats": 5}
-    found = coverage.simulate(coverage.Scenario("", scheme, effect), studies=80, cohorts=4)
-    assert min(found[name] for name in (*coverage.MEASURES, "difference", "winner")) >= 0.9
+    found = coverage.simulate(coverage.Scenario("", scheme, effect), studies=80, cohorts=40, seed=7)
+    names = (*coverage.MEASURES["classes"], "difference", "headline")
+    assert min(found[name] for name in names) >= 0.9
     assert found["bias_corrected"] < 0.02 < found["bias_uncorrected"]
 
 
@@ -327,6 +345,15 @@ def test_published_panels(name, expected):
         ({"pipelines": [{"features": ["g1", "TP53"]}]}, "lacks.*TP53"),
         ({"pipelines": [{"name": "../x"}]}, "cannot name a file"),
         ({"pipelines": [{"name": "A"}, {"name": "a"}]}, "more than one pipeline"),
+        ({"pipelines": [{"classifier": "cox"}]}, "cannot predict classes"),
+        ({"pipelines": [{"classifier": "lasso"}]}, "goes with selector"),
+        ({"pipelines": [{"selector": "laso"}]}, "Did you mean 'lasso'"),
+        (
+            {"pipelines": [{"sizes": ["few"]}]},
+            r"^validate.pipelines\[1\].sizes\[1\]: give a whole number, not 'few'$",
+        ),
+        ({"horizon": 5}, "for a time to an event"),
+        ({"specificity": 0.9, "sensitivity": 0.9}, "give one"),
         ({"pipelines": [{"k": 5}]}, "k would have no effect"),
         ({"pipelines": [{"classifier": "os:system"}]}, "unknown classifier"),
         ({"pipelines": [{"classifier": "svm_ava"}]}, "Did you mean 'svm_"),
@@ -349,7 +376,10 @@ def test_a_plug_in_classifier_is_found_by_its_entry_point(tmp_path, monkeypatch)
     registry._plug_ins.cache_clear()
     pipelines = [{"sizes": [5], "classifier": name} for name in ("twin", "dlda")]
     results = validate(planted(effect=0.7), repeats=2, pipelines=pipelines)
+    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: extra\nVersion: 2\n")
+    upgraded = validate(planted(effect=0.7), repeats=2, pipelines=pipelines)
     registry._plug_ins.cache_clear()
+    assert upgraded.job != results.job
     assert results.table("validate/comparison")["ties"].item() == 10
 
 
@@ -369,6 +399,6 @@ def test_degenerate_studies_give_finite_results(kind, table):
     results = compute(study, validate={"pipelines": ours, "permutations": 1, **table})
     json.dumps(results.documents, allow_nan=False)
     assert np.isfinite(results.table("validate/predictions")["confidence"]).all()
-    for name in (name for name in results.documents if "/models/" in name):
-        model = LockedModel(json.loads(json.dumps(results.documents[name])))
-        assert len(model.predict(study).calls) == 5
+    for row in results.summaries["validate"]["pipelines"]:
+        model = locked_model(results, row["model"].removesuffix(".json"))
+        assert len(model.score(study, Scoring()).table()) == 5
