@@ -14,10 +14,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from llvmlite.binding import get_host_cpu_name
+from llvmlite.binding import Linkage, get_host_cpu_name
 from numba import config, njit
 from numba.core.caching import FunctionCache
-from numba.core.codegen import get_host_cpu_features
+from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 from numba.core.sigutils import normalize_signature
 
@@ -38,6 +39,27 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 TARGET = f"{config.CPU_NAME or get_host_cpu_name()} {zlib.crc32(_FEATURES.encode()):08x}"
 """The CPU that kernels are compiled for, and a checksum of its features. It can change a sum's
 last digits."""
+
+
+class _Library(JITCodeLibrary):  # type: ignore[misc]
+    """A kernel that always calls its own copies of its helpers.
+
+    Each copy is optimised apart, so may order a sum differently. Left public, the one that is
+    called would be whichever the process had loaded first, and last digits would depend on that.
+    """
+
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
@@ -76,7 +98,9 @@ def kernel(function: Function) -> Function:
     """Compile and cache. The GIL is released, or a long call would stop the lease's heartbeat."""
     # Each kind of CPU has files of its own, since hosts may share a home folder.
     function.__qualname__ += f"_{zlib.crc32(TARGET.encode(), _CHECKSUM):08x}"
-    compiled = njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    compiled = njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", pipeline_class=_Compiler)(
+        function
+    )
     try:
         compiled._cache = _Cache(function)
     except RuntimeError:  # no folder is writable

@@ -7,11 +7,12 @@ import sys
 import pytest
 
 PROGRAM = """
+import numpy as np
 from panelforge.methods.jit import TARGET, kernel
 
 @kernel
 def double(value):
-    return len({value: 1, -value: 2}) * value  # a dictionary needs numba's runtime, and hashing
+    return np.full(2, value).sum()  # making an array needs numba's runtime
 
 print(double(21), double(0.25), sum(double.stats.cache_hits.values()), TARGET)
 """
@@ -55,3 +56,21 @@ def test_with_no_writable_folder(run, tmp_path):
 
 def test_with_a_full_disk(run):
     assert "NUMBA_CACHE_DIR" in run(["bash", "-c", 'ulimit -f 1 && exec "$@"', "bash"]).stderr
+
+
+def test_a_kernel_gives_the_same_bits_when_just_compiled_and_when_loaded(tmp_path):
+    """The SVM solver's helpers are too big to inline, and their sums may be reordered."""
+    program = """
+import hashlib, numpy as np
+from panelforge.methods.svm import fit_machines
+random = np.random.default_rng(0)
+values = random.normal(size=(49, 60))
+found = fit_machines(values @ values.T, random.choice([-1.0, 1.0], size=(300, 49)), 0.01)
+print(hashlib.sha256(np.concatenate(found, axis=None)).hexdigest())
+"""
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    compiled, loaded = (
+        subprocess.check_output([sys.executable, "-c", program], env=variables) for _ in range(2)
+    )
+    assert list(tmp_path.rglob("*.nbc"))
+    assert compiled == loaded
