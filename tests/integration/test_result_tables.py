@@ -82,7 +82,8 @@ def test_common_columns_are_real_sql_columns(store):
     frame = pd.DataFrame({"feature": ["a", "b"], "p": [0.01, 0.5], "odd": [1, 2]})
     frame = frame.assign(pipeline="it's ? %s", size=-3)
     results = through(store, frame, kind="feature_scores")
-    query = "SELECT job_id, feature, pipeline, size, extra ->> 'odd' FROM feature_scores"
+    odd = "json_extract(extra, '$.odd')" if store.file else "extra ->> 'odd'"
+    query = f"SELECT job_id, feature, pipeline, size, {odd} FROM feature_scores"
     with store.read() as connection:
         ((*row, odd),) = connection.exec_driver_sql(f"{query} WHERE p < 0.05")
     assert (*row, int(odd)) == (results.job, "a", "it's ? %s", -3, 1)
