@@ -4,11 +4,12 @@ import re
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from panelforge.core.errors import InputError, listing, suggestion
 from panelforge.formats.study import Study
 from panelforge.methods.arrays import Bools, Ints
-from panelforge.methods.enrichment import benjamini_hochberg, enrichment_p
+from panelforge.methods.enrichment import enrichment_p
 from panelforge.tasks.search.spec import SearchSpec
 
 
@@ -92,7 +93,7 @@ def enrichment(study: Study, chosen: dict[str, Ints], background: Ints) -> pd.Da
             "count": counts,
             "expected": sizes * len(columns) / len(background),
             "p": p,
-            "fdr": benjamini_hochberg(p),
+            "fdr": stats.false_discovery_control(p),
             "features": ["; ".join(study.features[column] for column in hit) for hit in hits],
         }
         parts.append(pd.DataFrame(part)[counts > 0].sort_values("p", kind="stable"))

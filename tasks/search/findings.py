@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from panelforge.core.errors import InputError
 from panelforge.core.shards import Arrays, Document, Progress
@@ -12,7 +13,6 @@ from panelforge.methods.arrays import Ints
 from panelforge.methods.classifiers.base import NEW_CLUSTER
 from panelforge.methods.clustering.subtypes import ClassSubtypes, find_subtypes
 from panelforge.methods.comparison import compare
-from panelforge.methods.enrichment import benjamini_hochberg
 from panelforge.methods.measures import Estimate, Measure, flatten
 from panelforge.methods.tally import Tally
 from panelforge.tasks.locking import lock
@@ -84,7 +84,7 @@ class Findings:
                 "count": counts[self.union],
                 "frequency": counts[self.union] / len(self.panels),
                 "p": p[self.union],
-                "fdr": benjamini_hochberg(p)[self.union],
+                "fdr": stats.false_discovery_control(p)[self.union],
                 "fold_frequency": chosen / (folds * self.spec.outer_repeats or np.nan),
             },
             index=columns,

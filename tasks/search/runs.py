@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import bdtrc
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.enrichment import hypergeometric
 from panelforge.methods.genetic.search import Outcome
 from panelforge.tasks.search.problems import Problem
 
@@ -72,7 +72,9 @@ def overlap_table(panels: Sequence[Ints], features: int) -> pd.DataFrame:
         pairs = (
             runs[first] * (runs[first] - 1) / 2 if first == second else runs[first] * runs[second]
         )
-        chances = hypergeometric(features, distinct[first], distinct[second])
+        chances = stats.hypergeom.pmf(
+            np.arange(distinct[second] + 1), features, distinct[first], distinct[second]
+        )
         expected[: len(chances)] += pairs * chances
     return pd.DataFrame(
         {"shared": np.arange(len(observed)), "count": observed, "expected": expected}

@@ -8,7 +8,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.svm import SVC
 
 from panelforge.core.errors import InputError
-from panelforge.methods.enrichment import benjamini_hochberg, enrichment_p
+from panelforge.methods.enrichment import enrichment_p
 from panelforge.tasks.job import Job
 from panelforge.tasks.model import LockedModel
 from panelforge.tasks.search import planning
@@ -197,7 +197,6 @@ def test_enrichment_equals_scipy():
     hits = random.hypergeometric(sizes, 1000 - sizes, 40)
     p = enrichment_p(1000, sizes, 40, hits)
     assert p == pytest.approx(stats.hypergeom.sf(hits - 1, 1000, sizes, 40))
-    assert benjamini_hochberg(p) == pytest.approx(stats.false_discovery_control(p))
 
 
 def test_planted_subtypes_are_recovered():
