@@ -1,7 +1,7 @@
 """Liu's subtypes: shrunken centroids pick each class's genes, and its samples are clustered.
 
 Liu read the subtypes off heat maps. Any tree has branches, so here a class is divided only when
-its clusters are tighter than those of one Gaussian cloud of the very same covariance.
+its clusters are tighter than those of one cloud of the same covariance, Gaussian or skewed.
 """
 
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ UNASSIGNED = -1
 
 _MOST_CLUSTERS = 6
 _FEWEST_FEATURES = 30
+_MOST_FEATURES = 100
+_MOST_GROUPS = 100
 _FOLDS, _REPEATS = 5, 20
 _FIRST_DRAWS, _DRAWS_PER_CLASS = 19, 60
 _RESAMPLES, _SUBSAMPLE = 100, 0.8
@@ -49,14 +51,15 @@ def find_subtypes(
 ) -> list[ClassSubtypes]:
     """One entry per class, from scaled samples × panel. Every class must be present."""
     centroids = shrinkage.Centroids.of(x, design)
-    threshold = shrinkage.choose_threshold(x, design, centroids, _FOLDS, _REPEATS, stream)
+    repeats = int(np.clip(_REPEATS * _MOST_GROUPS // len(design), 1, _REPEATS))
+    threshold = shrinkage.choose_threshold(x, design, centroids, _FOLDS, repeats, stream)
     testable = np.count_nonzero(design.classes_by(design.groups), axis=0) >= 2 * SMALLEST_SUBTYPE
     testable &= x.shape[1] >= 3
     found = []
     for code, contrasts in enumerate(np.abs(centroids.contrasts)):
         progress(f"subtypes of class {code + 1} of {design.n_classes}")
         # An easy class survives on a gene or two, which is too few to correlate samples on.
-        kept = max(np.count_nonzero(contrasts > threshold), _FEWEST_FEATURES)
+        kept = np.clip(np.count_nonzero(contrasts > threshold), _FEWEST_FEATURES, _MOST_FEATURES)
         features = np.argsort(-contrasts, kind="stable")[:kept]
         rows = np.flatnonzero(design.labels == code)
         if testable[code]:
@@ -79,9 +82,14 @@ def _divide(
     points /= np.bincount(members.groups)[:, None]
     points -= points.mean(axis=0)
 
+    # In a large class, each group that is not drawn goes with the nearest that is.
+    drawn = _at_most(_MOST_GROUPS, len(points), stream.child("groups"))
+    nearest = _nearest(points, drawn)[members.groups]
+    points = points[drawn] - points[drawn].mean(axis=0)
+
     distances = clustering.correlation_distances(points)
     tree = clustering.average_linkage(distances)
-    order = np.argsort(np.argsort(clustering.leaf_order(tree))[members.groups], kind="stable")
+    order = np.argsort(np.argsort(clustering.leaf_order(tree))[nearest], kind="stable")
     p, significant = _test(points, tests, stream.child("null").generator())
     code = int(members.labels[0])
     if p > ALPHA:
@@ -90,11 +98,24 @@ def _divide(
     cuts = clustering.cuts(tree, _MOST_CLUSTERS)[significant + 1]
     cut = max(cuts, key=lambda cut: clustering.silhouettes(distances, cut).mean())
     large = np.bincount(cut) >= SMALLEST_SUBTYPE
-    subtypes = np.where(large, large.cumsum() - 1, UNASSIGNED)[cut][members.groups]
+    subtypes = np.where(large, large.cumsum() - 1, UNASSIGNED)[cut][nearest]
     stability = _stability(distances, cut, stream.child("subsample"))[large]
     assigned = subtypes != UNASSIGNED
     batch = cramers_v(clustering.cross_table(subtypes[assigned], members.batches[assigned]))
     return ClassSubtypes(code, rows[order], subtypes[order], features, p, stability, batch)
+
+
+def _at_most(most: int, count: int, stream: Stream) -> Ints:
+    return np.sort(stream.generator().permutation(count)[:most])
+
+
+def _nearest(points: Floats, drawn: Ints) -> Ints:
+    """For each point, the place in `drawn` of the one with which it correlates best."""
+    centres = points[drawn] - points[drawn].mean(axis=1, keepdims=True)
+    centres /= np.maximum(np.linalg.norm(centres, axis=1, keepdims=True), 1e-300)
+    nearest: Ints = (points @ centres.T).argmax(axis=1)
+    nearest[drawn] = np.arange(len(drawn))
+    return nearest
 
 
 def _test(points: Floats, tests: int, random: np.random.Generator) -> tuple[float, Ints]:
@@ -102,19 +123,28 @@ def _test(points: Floats, tests: int, random: np.random.Generator) -> tuple[floa
 
     Rotating the samples at random keeps the covariance and the class's mean, and so the choice
     of genes. For Gaussian samples every rotation is as likely as the data, so the test is exact.
+    A skewed cloud has a tail that can be cut off more cleanly than any part of a Gaussian one,
+    so a cut must also beat clouds whose components are exponential.
     """
     frame, lengths, axes = np.linalg.svd(points, full_matrices=False)
     rank = np.count_nonzero(lengths > 1e-9 * lengths[0])
     shape = (lengths[:, None] * axes)[:rank]
-    separations = [_separations(frame[:, :rank], shape)]
-    for draws in (_FIRST_DRAWS, _DRAWS_PER_CLASS * max(tests, 3)):
-        while len(separations) <= draws:
-            noise = random.normal(size=(len(points), rank))
-            frame, triangle = np.linalg.qr(noise - noise.mean(axis=0))
-            separations.append(_separations(frame * np.sign(np.diag(triangle)), shape))
-        scores = (separations - np.mean(separations, axis=0)) / (np.std(separations, axis=0) + 1e-9)
-        p = np.mean(scores.max(axis=1, keepdims=True) >= scores[0] - 1e-6, axis=0)
-        if p.min() > 0.25:  # more draws are most unlikely to bring this below the level
+    observed = _separations(frame[:, :rank], shape)
+    p = np.zeros(len(observed))
+    for draw in (random.standard_normal, random.standard_exponential):
+        separations = [observed]
+        for draws in (_FIRST_DRAWS, _DRAWS_PER_CLASS * max(tests, 2)):
+            while len(separations) <= draws:
+                noise = draw(size=(len(points), rank))
+                frame, triangle = np.linalg.qr(noise - noise.mean(axis=0))
+                separations.append(_separations(frame * np.sign(np.diag(triangle)), shape))
+            spreads = np.std(separations, axis=0) + 1e-9
+            scores = (separations - np.mean(separations, axis=0)) / spreads
+            own = np.mean(scores.max(axis=1, keepdims=True) >= scores[0] - 1e-6, axis=0)
+            if own.min() > 0.25:  # more draws are most unlikely to bring this below the level
+                break
+        p = np.maximum(p, own)
+        if p.min() * tests > ALPHA:
             break
     return min(float(p.min()) * tests, 1.0), np.flatnonzero(p * tests <= ALPHA)
 

@@ -60,3 +60,33 @@ def test_small_classes_and_tiny_panels_are_not_tested():
     assert {each.p for each in find_subtypes(x[:, :2].copy(), Design.of(labels), Stream(1))} == {
         None
     }
+
+
+def one_cloud(random, kind, samples, features):
+    noise, loadings = random.normal(size=(samples, features)), random.normal(size=(2, features))
+    if kind == "heavy":
+        return random.standard_t(3, noise.shape) + random.normal(size=(samples, 2)) @ loadings
+    return noise + random.exponential(size=(samples, 2)) @ loadings * (kind == "skewed")
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "heavy", "skewed"])
+def test_one_cloud_is_seldom_divided_on_features_chosen_for_the_classes(kind):
+    labels, divided = np.arange(100) % 2, 0
+    for seed in range(40):
+        x = one_cloud(np.random.default_rng(seed), kind, 100, 200)
+        x = (x - x.mean(axis=0)) / x.std(axis=0)
+        weights = x.T @ np.linalg.solve(x @ x.T + np.eye(100), labels - 0.5)
+        chosen = np.ascontiguousarray(x[:, np.argsort(-np.abs(weights))[:20]])
+        found = find_subtypes(chosen, Design.of(labels), Stream(seed))
+        divided += any(each.subtypes.any() for each in found)
+    assert divided <= 5
+
+
+def test_every_sample_of_a_large_class_gets_its_subtype():
+    x, labels = panel(0, size=1500, classes=2)
+    x = x[:, :30].copy()
+    truth = np.arange(3000) % 2
+    x[:, 20:] += 4 * truth[:, None]
+    for found in find_subtypes(x, Design.of(labels), Stream(1)):
+        assert len(found.samples) == 1500
+        assert adjusted_rand(found.subtypes, truth[found.samples]) > 0.95
