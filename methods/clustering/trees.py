@@ -1,5 +1,7 @@
 """Average linkage on centred Pearson correlation, and the measures of a clustering."""
 
+import warnings
+
 import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
@@ -54,25 +56,19 @@ def cross_table(first: Ints, second: Ints) -> Ints:
 
 def adjusted_rand(first: Ints, second: Ints) -> float:
     """Agreement of two partitions: 1 when they are the same, and 0 on average by chance."""
-    table = cross_table(first, second).astype(np.float64)
-    both, rows, columns, pairs = (
-        (counts * (counts - 1)).sum() for counts in (table, table.sum(1), table.sum(0), table.sum())
-    )
-    expected = rows * columns / pairs
-    room = (rows + columns) / 2 - expected
-    return float((both - expected) / room) if room else 1.0
+    from sklearn.metrics import adjusted_rand_score
+
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of many small clusters
+        return float(adjusted_rand_score(first, second))
 
 
 def silhouettes(distances: Floats, clusters: Ints) -> Floats:
     """How much nearer each sample is to its own cluster than to the next, from −1 to 1."""
-    sizes, rows = np.bincount(clusters), np.arange(len(clusters))
-    totals = distances @ (clusters[:, None] == np.arange(len(sizes))).astype(np.float64)
-    own = totals[rows, clusters] / np.maximum(sizes[clusters] - 1, 1)
-    totals[rows, clusters] = np.inf
-    nearest = (totals / sizes).min(axis=1)
-    scale = np.maximum(own, nearest)
-    defined = (sizes[clusters] > 1) & (scale > 0)
-    return np.asarray((nearest - own) / np.where(defined, scale, np.inf))
+    from sklearn import config_context
+    from sklearn.metrics import silhouette_samples
+
+    with config_context(assume_finite=True, working_memory=64):
+        return np.asarray(silhouette_samples(distances, clusters, metric="precomputed"))
 
 
 def subsamples(groups: Ints, share: float, stream: Stream, units: range) -> Bools:

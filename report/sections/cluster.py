@@ -10,7 +10,10 @@ from panelforge.report.wording import number, percent
 def section(results: JobResults) -> Section:
     summary, figures = results.summaries["cluster"], figure_documents(results, "cluster")
     labelled = summary["adjusted_rand"] is not None
-    found = Section("Clusters", _methods(results.spec["cluster"], summary, results.study))
+    found = Section(
+        "Clusters",
+        summary.get("methods") or _methods(results.spec["cluster"], summary, results.study),
+    )
     found.chart(
         "dendrogram",
         "The tree of samples",

@@ -12,8 +12,9 @@ from panelforge.methods.clustering import trees as clustering
 from panelforge.methods.clustering.som import map_samples
 from panelforge.methods.resampling.design import encode
 from panelforge.tasks.analysis import Analysis, batches, joined
-from panelforge.tasks.cluster.findings import Findings
+from panelforge.tasks.cluster.findings import Clustering
 from panelforge.tasks.cluster.spec import MOST_CLUSTERS, ClusterSpec
+from panelforge.tasks.cluster.summary import ClustersFrom
 from panelforge.tasks.overview import count_kept, scaling_of_all
 
 # The distances between this many samples take 1.8 GB.
@@ -39,12 +40,16 @@ class Cluster(Analysis[ClusterSpec]):
         if spec.resamples * samples > _MOST_ASSIGNMENTS:
             most = _MOST_ASSIGNMENTS // samples
             raise InputError(f"cluster.resamples: at most {most:,} with {samples:,} samples.")
+        # `clusters` stays unset, so that the summary can say where the number came from.
+        most = min(max(spec.max_clusters, spec.clusters or self._one_per_class), samples - 1)
+        return spec.replace(max_clusters=most)
+
+    @property
+    def _one_per_class(self) -> int:
+        """0 where the labels give no number of clusters."""
+        study = self.context.study
         classes = len(study.classes)
-        clusters = spec.clusters or (
-            classes if 2 <= classes < min(samples, MOST_CLUSTERS) else None
-        )
-        most = min(max(spec.max_clusters, clusters or 0), samples - 1)
-        return spec.replace(clusters=clusters, max_clusters=most)
+        return classes if 2 <= classes < min(len(study.samples), MOST_CLUSTERS) else 0
 
     def plan(self) -> Iterator[Shard]:
         spec, samples = self.spec, len(self.context.study.samples)
@@ -53,7 +58,7 @@ class Cluster(Analysis[ClusterSpec]):
             som = self.shard("som", seconds=1e-4 * spec.som_epochs * samples)
             needs.append(som.key)
             yield som
-        each = 1e-3 + 2e-8 * samples**2
+        each = 1e-3 * spec.max_clusters + 2e-8 * samples**2
         runs = batches(spec.resamples, each)
         needs += yield from self.tree(
             (
@@ -89,7 +94,8 @@ class Cluster(Analysis[ClusterSpec]):
 
     @cached_property
     def _clusters(self) -> int:
-        return self.spec.clusters or int(self._silhouettes.mean(axis=1).argmax()) + 2
+        given = self.spec.clusters or self._one_per_class
+        return given or int(self._silhouettes.mean(axis=1).argmax()) + 2
 
     def som(self, inputs: Sequence[Arrays], progress: Progress) -> Output:
         spec, stream = self.spec, self.stream.child("som")
@@ -114,7 +120,8 @@ class Cluster(Analysis[ClusterSpec]):
 
     def finish(self, inputs: Sequence[Arrays], progress: Progress) -> Output:
         mapped = bool(self.spec.som_epochs)
-        findings = Findings(
+        chosen_by: ClustersFrom = "labels" if self._one_per_class else "silhouette"
+        found = Clustering(
             study=self.context.study,
             spec=self.spec,
             features=count_kept(self.context),
@@ -122,7 +129,8 @@ class Cluster(Analysis[ClusterSpec]):
             cuts=self._cuts,
             silhouettes=self._silhouettes,
             n_clusters=self._clusters,
+            clusters_from="job" if self.spec.clusters else chosen_by,
             units=inputs[0]["units"] if mapped else None,
             resamples=joined(inputs[mapped:]) if self.spec.resamples else None,
         )
-        return findings.output(self.name)
+        return found.output(self.name)

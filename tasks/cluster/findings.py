@@ -1,4 +1,4 @@
-"""The clusters as tables, in words, and as what the report draws."""
+"""The clusters as tables, as a summary, and as what the report draws."""
 
 from __future__ import annotations
 
@@ -8,22 +8,32 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
-from panelforge.core.shards import Arrays, Document, Output, Table
+from panelforge.core.shards import Arrays, Output, Table
 from panelforge.formats.study import Study
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.clustering import trees as clustering
 from panelforge.methods.resampling.design import encode
 from panelforge.tasks.cluster.spec import ClusterSpec
+from panelforge.tasks.cluster.summary import (
+    ClassAgreement,
+    ClustersFrom,
+    ClusterSummary,
+    ConsensusMatrix,
+    CutCurves,
+    Dendrogram,
+    MapCounts,
+)
+from panelforge.tasks.cluster.wording import in_words
 from panelforge.tasks.heatmap import evenly, rounded
 
 _STABLE = 0.75
-_WEAK_SILHOUETTE = 0.1
 _CONSENSUS_SAMPLES = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class Clustering:
     study: Study
     spec: ClusterSpec
     features: int
@@ -32,6 +42,7 @@ class Findings:
     """Each sample's cluster, in a row for each number of clusters from two upward."""
     silhouettes: Floats
     n_clusters: int
+    clusters_from: ClustersFrom
     units: Ints | None
     resamples: Arrays | None
 
@@ -42,10 +53,13 @@ class Findings:
             "cuts": self._by_cut,
             "tree": self._merges(),
         }
-        documents = {f"{name}/figures/{key}": figure for key, figure in self._figures().items()}
+        models = {f"figures/{key}": figure for key, figure in self._figures().items()}
         return Output(
             tables=[Table(f"{name}/{key}", "records", frame) for key, frame in frames.items()],
-            documents=documents | {f"{name}/summary": self._summary()},
+            documents={
+                f"{name}/{key}": model.model_dump(mode="json", exclude_unset=True)
+                for key, model in (models | {"summary": self._summary()}).items()
+            },
         )
 
     @property
@@ -70,6 +84,9 @@ class Findings:
         columns = {
             "sample": self.study.samples,
             "label": self.study.labels,
+            "time": self.study.times,
+            "event": self.study.events,
+            "value": self.study.responses,
             "cluster": self._cut + 1,
             "leaf": np.argsort(self._order) + 1,
             "silhouette": self.silhouettes[self.n_clusters - 2],
@@ -108,104 +125,64 @@ class Findings:
         frame = pd.DataFrame(self.linkage, columns=["left", "right", "height", "samples"])
         return frame.astype({"left": "int64", "right": "int64", "samples": "int64"})
 
-    def _agreement(self, clusters: Ints) -> Document:
+    def _agreement(self, clusters: Ints) -> ClassAgreement:
         if self._labels is None:
-            return {"adjusted_rand": None, "purity": None}
+            return ClassAgreement(adjusted_rand=None, purity=None)
         table = clustering.cross_table(clusters, self._labels)
-        return {
-            "adjusted_rand": clustering.adjusted_rand(clusters, self._labels),
-            "purity": float(table.max(axis=1).sum() / len(clusters)),
-        }
+        return ClassAgreement(
+            adjusted_rand=clustering.adjusted_rand(clusters, self._labels),
+            purity=table.max(axis=1).sum() / len(clusters),
+        )
 
-    def _summary(self) -> Document:
-        clusters, batches = self._clusters, self.study.batches
-        summary = {
-            "clusters": self.n_clusters,
-            "features": self.features,
-            "silhouette": float(self.silhouettes[self.n_clusters - 2].mean()),
-            **self._agreement(self._cut),
-            "batch_adjusted_rand": (
+    def _summary(self) -> ClusterSummary:
+        clusters, batches, stable = self._clusters, self.study.batches, None
+        if self.resamples:
+            stable = int(((clusters["stability"] >= _STABLE) & (clusters["samples"] > 1)).sum())
+        agreement = self._agreement(self._cut)
+        summary = ClusterSummary(
+            headline=[],
+            warnings=[],
+            clusters=self.n_clusters,
+            clusters_from=self.clusters_from,
+            features=self.features,
+            silhouette=self.silhouettes[self.n_clusters - 2].mean(),
+            adjusted_rand=agreement.adjusted_rand,
+            purity=agreement.purity,
+            batch_adjusted_rand=(
                 clustering.adjusted_rand(self._cut, encode(batches)) if batches else None
             ),
-            "stable_clusters": (
-                int(((clusters["stability"] >= _STABLE) & (clusters["samples"] > 1)).sum())
-                if self.resamples
-                else None
-            ),
-            "som": None if self.units is None else self._agreement(self.units),
-            "by_cluster": json.loads(clusters.to_json(orient="records")),
-        }
-        return {"headline": self._headline(summary), "warnings": _warnings(summary), **summary}
-
-    def _headline(self, summary: Document) -> list[str]:
-        opening = (
-            f"Without their labels, the {len(self._cut):,} samples were cut into "
-            f"{self.n_clusters} clusters"
+            stable_clusters=stable,
+            som=None if self.units is None else self._agreement(self.units),
+            by_cluster=json.loads(clusters.to_json(orient="records")),
         )
-        if summary["adjusted_rand"] is None:
-            lines = [f"{opening}, with a mean silhouette of {summary['silhouette']:.2f}."]
-        else:
-            lines = [
-                f"{opening}. Their agreement with the classes is {summary['adjusted_rand']:.2f} "
-                "(adjusted Rand index: 0 is chance, 1 is the same grouping)."
-            ]
-        if self.resamples:
-            lines.append(
-                f"{summary['stable_clusters'] or 'None'} of the {self.n_clusters} clusters "
-                f"came back when {self.spec.resamples:,} subsamples were clustered again."
-            )
-        return lines
+        return in_words(summary, self.spec, len(self._cut))
 
-    def _figures(self) -> dict[str, Document]:
+    def _figures(self) -> dict[str, BaseModel]:
         labels, classes = self._labels, self.study.classes
-        figures: dict[str, Document] = {
-            "dendrogram": {
-                "merges": self.linkage[:, :2].astype(np.int64).tolist(),
-                "heights": rounded(self.linkage[:, 2], 4),
-                "order": self._order.tolist(),
-                "samples": list(self.study.samples),
-                "clusters": self._cut.tolist(),
-                "classes": classes,
-                "labels": None if labels is None else labels.tolist(),
-            },
-            "cuts": {
-                "chosen": self.n_clusters,
-                **{
-                    name: rounded(self._by_cut[name].to_numpy(), 4) for name in self._by_cut.columns
-                },
-            },
+        by_cut = {name: rounded(cells.to_numpy(), 4) for name, cells in self._by_cut.items()}
+        figures: dict[str, BaseModel] = {
+            "dendrogram": Dendrogram(
+                merges=self.linkage[:, :2].astype(np.int64).tolist(),
+                heights=rounded(self.linkage[:, 2], 4),
+                order=self._order.tolist(),
+                samples=list(self.study.samples),
+                clusters=self._cut.tolist(),
+                classes=classes,
+                labels=None if labels is None else labels.tolist(),
+            ),
+            "cuts": CutCurves.model_validate({"chosen": self.n_clusters, **by_cut}),
         }
         if self.units is not None:
             codes = np.zeros_like(self.units) if labels is None else labels
-            table = clustering.cross_table(self.units, codes)
-            figures["som"] = {
-                "shape": [self.spec.som_rows, self.spec.som_columns],
-                "classes": None if labels is None else classes,
-                "counts": table.tolist(),
-            }
+            figures["som"] = MapCounts(
+                shape=(self.spec.som_rows, self.spec.som_columns),
+                classes=None if labels is None else classes,
+                counts=clustering.cross_table(self.units, codes).tolist(),
+            )
         if self.resamples is not None:
             shown = evenly(self._order, _CONSENSUS_SAMPLES)
             shares = clustering.consensus(self.resamples["assignments"], shown, shown)
-            figures["consensus"] = {
-                "shares": [rounded(row, 2) for row in shares],
-                "clusters": self._cut[shown].tolist(),
-            }
+            figures["consensus"] = ConsensusMatrix(
+                shares=[rounded(row, 2) for row in shares], clusters=self._cut[shown].tolist()
+            )
         return figures
-
-
-def _warnings(summary: Document) -> list[str]:
-    warnings = []
-    # Thousands of noisy features flatten the silhouette even of clusters that always come back.
-    unstable = 2 * (summary["stable_clusters"] or 0) < summary["clusters"]
-    if unstable and summary["silhouette"] < _WEAK_SILHOUETTE:
-        warnings.append(
-            f"The clusters are weak (mean silhouette {summary['silhouette']:.2f}): a tree can be "
-            "cut into clusters even where the samples form none."
-        )
-    batch = summary["batch_adjusted_rand"]
-    if batch is not None and batch > max(summary["adjusted_rand"] or 0.0, 0.1):
-        warnings.append(
-            f"The clusters follow the batches (adjusted Rand index {batch:.2f})"
-            f"{'' if summary['adjusted_rand'] is None else ' more closely than the classes'}."
-        )
-    return warnings
