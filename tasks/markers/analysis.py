@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise, starmap
 
 import numpy as np
 
 from panelforge.core.errors import InputError
 from panelforge.core.shards import Arrays, Output, Progress, Shard, Table
-from panelforge.tasks.analysis import Analysis, batches, summed
+from panelforge.tasks.analysis import LONGEST_SHARD, Analysis, batches, shard_seconds, summed
 from panelforge.tasks.markers.classic import ClassicScreen
 from panelforge.tasks.markers.figures import figures
 from panelforge.tasks.markers.modelled import ClassScreen, TimeScreen, ValueScreen
@@ -26,7 +27,7 @@ _OUTCOMES = {"classes": "classes", "time": "a time to an event", "value": "a mea
 _MOST_HYPOTHESES = 20_000_000
 _MOST_RANKS_IN_ALL = 25_000
 _MOST_SECONDS = 3e6
-_SECONDS_TO_READ = 8e-9
+_SECONDS_TO_READ = 1.5e-8
 
 
 class Markers(Analysis[MarkersSpec]):
@@ -83,18 +84,23 @@ class Markers(Analysis[MarkersSpec]):
     def plan(self) -> Iterator[Shard]:
         screen = self._screen
         features, each = len(screen.measurements), screen.seconds_each
-        cells = features * len(self.context.study.samples)
+        reading = _SECONDS_TO_READ * features * len(self.context.study.samples)
+        # Each shard of a large study lays the matrix out again, so it must do enough besides.
+        seconds = self._units * each
+        length = max(shard_seconds(seconds), min(4 * reading, LONGEST_SHARD))
+        count = min(self._units, max(round(seconds / length), 1 + (seconds > 4 * reading + 1)))
+        edges = [self._units * number // count for number in range(count + 1)]
         leaves = (
-            self._run("count", number, run, len(run) * each + _SECONDS_TO_READ * cells)
-            for number, run in enumerate(batches(self._units, each))
+            self._run("count", number, run, len(run) * each + (1 if number else 3) * reading)
+            for number, run in enumerate(starmap(range, pairwise(edges)))
         )
         keys = yield from self.tree(leaves, step="merge")
         merged = len(keys)
-        if each := screen.seconds_to_fit:
-            for number, run in enumerate(batches(features, each)):
-                yield (shard := self._run("fit", number, run, len(run) * each))
+        if screen.parts_to_fit:
+            for number, run in enumerate(batches(screen.parts_to_fit, screen.seconds_to_fit)):
+                yield (shard := self._run("fit", number, run, len(run) * screen.seconds_to_fit))
                 keys.append(shard.key)
-        seconds = 2e-6 * features * screen.contrasts + 3 * _SECONDS_TO_READ * cells
+        seconds = 1e-6 * features * screen.contrasts + reading
         yield self.shard("finish", needs=keys, seconds=seconds, merged=merged)
 
     def _run(self, step: str, number: int, run: range, seconds: float) -> Shard:

@@ -25,6 +25,11 @@ class Measurements:
     def are_counts(self) -> bool:
         return self.context.recipe.transform == "tmm"
 
+    @property
+    def as_given(self) -> bool:
+        """No transformed copy of the matrix is held."""
+        return self.are_counts or self.context.profiles.values is self.context.study.values
+
     @cached_property
     def _expressed(self) -> Ints:
         study = self.context.study
@@ -63,6 +68,8 @@ class Measurements:
         """Samples × these places in `features`. Do not write to it."""
         context, features = self.context, self.features[places]
         if not self.are_counts:
+            if self.as_given and len(features) < len(context.study.features):
+                return context.study.values.take(features, axis=1)
             return context.profiles.floored(features)
         reads, recipe = context.study.values.take(features, axis=1), context.recipe
         if recipe.floor is not None or recipe.ceiling is not None:

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from statistics import NormalDist
 from typing import Any
 
@@ -106,11 +107,11 @@ class ModelledScreen(Screen):
         shuffling, rows = self._shuffling, len(self.observations)
         terms = shuffling.regression.outcome.shape[1]
         if shuffling.by_sums:
-            each, to_shuffle = rows * (0.6 if terms == 1 else 2.5) + 40 * terms, 1.0
+            each, to_shuffle = rows * (0.7 if terms == 1 else 2.5) + 50 * terms, 1.0
         else:
             terms = shuffling.regressors.shape[1]
             each, to_shuffle = terms * (1.8 * rows + 30), 1 + terms / 3
-        return 1e-11 * each * len(self.measurements) + 2e-8 * rows * to_shuffle + 3e-6
+        return 1e-11 * each * len(self.measurements) + 8e-9 * rows * to_shuffle + 3e-6
 
     def warnings(self) -> list[str]:
         samples = len(self.context.study.samples)
@@ -172,10 +173,6 @@ class ModelledScreen(Screen):
     def _seen(self) -> Ints:
         return self.hypotheses.fits.seen[: self.hypotheses.n_features].astype(np.int64)
 
-    def _in_blocks(self, columns: Ints, cells: int = CELLS_AT_ONCE) -> list[Ints]:
-        stride = max(cells // len(self.observations), 32)
-        return np.split(columns, range(stride, len(columns), stride))
-
 
 class ClassScreen(ModelledScreen):
     def _outcomes(self) -> Ints:
@@ -230,7 +227,9 @@ class ClassScreen(ModelledScreen):
     def _means(self) -> Floats:
         """2 × terms of the outcome × the tests' columns: the class's mean, and the rest's."""
         tests, classes, means = self.hypotheses, self.context.design.n_classes, []
-        for part in self._in_blocks(np.arange(len(tests.features))):
+        rows, columns = tests.shape
+        stride = max(CELLS_AT_ONCE // rows, 32)
+        for part in np.split(np.arange(columns), range(stride, columns, stride)):
             moments = ClassMoments.of(tests.read(part), self._labels, classes)
             means.append(np.array([moments.means, moments.rests().means])[:, tests.summed])
         return np.concatenate(means, axis=2)
@@ -303,20 +302,28 @@ class TimeScreen(ModelledScreen):
         super().check()
 
     @property
+    def _part(self) -> int:
+        """Features that are fitted together, whatever the shards: rounding depends on it."""
+        return max(CELLS_AT_ONCE // (8 * len(self.observations)), 32)
+
+    @property
+    def parts_to_fit(self) -> int:
+        return -(-len(self.measurements) // self._part)
+
+    @property
     def seconds_to_fit(self) -> float:
         terms = self._terms.shape[1] + 1
-        return len(self.observations) * (4e-8 + 2e-9 * terms**2) + 2e-7 * terms**2
+        return self._part * (len(self.observations) * (6e-8 + 3e-9 * terms**2) + 3e-7 * terms**2)
 
-    def fit(self, features: range, progress: Progress) -> Arrays:
-        tests = self.hypotheses
-        columns = np.flatnonzero(
-            (tests.features >= features.start) & (tests.features < features.stop)
-        )
-        fits = []
-        for part in self._in_blocks(columns, CELLS_AT_ONCE // 8):
-            progress(f"hazard ratios of {len(features):,} features")
-            fits.append(self._models.fit(tests.read(part)))
-        return {"columns": columns, "fits": np.hstack(fits)}
+    def fit(self, parts: range, progress: Progress) -> Arrays:
+        tests, columns, fits = self.hypotheses, [], []
+        order = np.argsort(tests.features, kind="stable")
+        bounds = np.searchsorted(tests.features[order] // self._part, [*parts, parts.stop])
+        for start, stop in pairwise(bounds):
+            progress(f"hazard ratios of {len(parts) * self._part:,} features")
+            columns.append(order[start:stop])
+            fits.append(self._models.fit(tests.read(columns[-1])))
+        return {"columns": np.concatenate(columns), "fits": np.hstack(fits)}
 
     def scores(self, counts: Counts, fitted: Sequence[Arrays]) -> Scores:
         tests = self.hypotheses

@@ -84,17 +84,21 @@ class Screen(ABC):
 
     @abstractmethod
     def scores(self, counts: Counts, fitted: Sequence[Arrays]) -> Scores:
-        """`fitted` holds what `fit` gave for each part of the features, in order."""
+        """`fitted` holds what `fit` gave for each run of parts."""
 
     @abstractmethod
     def warnings(self) -> list[str]: ...
 
     @property
     def seconds_to_fit(self) -> float:
-        """For each feature, where the effects take long enough to be shards of their own."""
+        """For each part, where the effects take long enough to be shards of their own."""
         return 0.0
 
-    def fit(self, features: range, progress: Progress) -> Arrays:
+    @property
+    def parts_to_fit(self) -> int:
+        return 0
+
+    def fit(self, parts: range, progress: Progress) -> Arrays:
         return {}
 
     @property
@@ -134,10 +138,7 @@ class Screen(ABC):
     def test(self) -> PermutationTest:
         # The study and one copy of it may be held, and a transform has already made the copy.
         study, spec = self.context.study, self.spec
-        copied = (
-            not self.measurements.are_counts and self.context.profiles.values is not study.values
-        )
-        room = 0 if copied else study.values.size // 2
+        room = study.values.size // 2 if self.measurements.as_given else 0
         return PermutationTest(
             self.hypotheses, self.shuffles, self.stream, spec.permutations, spec.ranks, room
         )

@@ -204,7 +204,7 @@ def null_study(seed, outcome, design, samples=40):
 @pytest.mark.parametrize("design", ["covariate", "batches", "groups", "gaps"])
 @pytest.mark.parametrize("outcome", ["two", "three", "value", "time"])
 def test_p_max_t_and_fdr_hold_their_level(outcome, design):
-    options, studies = {"permutations": 99, "ranks": 0}, 40
+    options, studies = {"permutations": 99, "ranks": 0}, 100 if design == "covariate" else 40
     tables = [
         compute(null_study(seed, outcome, design), seed=seed, preprocess=PROTEINS, markers=options)
         for seed in range(studies)
