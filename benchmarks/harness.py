@@ -61,6 +61,7 @@ def save_study(study: Study, folder: Path) -> dict:
     matrix = pd.DataFrame(study.values.T, pd.Index(study.features, name="feature"), study.samples)
     matrix.to_csv(folder / "matrix.csv")
     roles = {"label": study.labels, "group": study.groups, "batch": study.batches}
+    roles |= {"time": study.times, "event": study.events}
     roles = {role: values for role, values in roles.items() if values is not None}
     sheet = {**study.sample_columns, **roles}
     pd.DataFrame(sheet, pd.Index(study.samples, name="sample")).to_csv(folder / "samples.csv")
