@@ -9,10 +9,12 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from benchmarks.harness import Case, seconds
+from panelforge.methods.markers.moderation import VariancePrior
 from panelforge.methods.markers.statistics import centre_pairs
 from panelforge.methods.resampling.design import Design
 from panelforge.methods.resampling.permutations import permuted_labels
 from panelforge.methods.streams import Stream
+from panelforge.methods.survival.cox import martingale_residuals
 from tests.marker_twins import plain_test
 from tests.studies import planted
 
@@ -132,10 +134,75 @@ def case(name, statistic, permutations, shape, peer="NumPy products", target=10,
     )
 
 
+def timed_study(samples, features):
+    study, random = study_of(samples, features), np.random.default_rng(2)
+    times, events = random.exponential(size=samples), random.random(samples) < 0.6
+    return replace(study, labels=None, positive=None, times=times.tolist(), events=events.tolist())
+
+
+def model_products(study):
+    """The outcome as a regressor, and the squared statistics that one product with it gives."""
+    values = study.values - study.values.mean(axis=0)
+    totals, n = np.square(values).sum(axis=0), len(values)
+    if study.times is not None:
+        outcome = martingale_residuals(np.array(study.times), np.array(study.events))
+    else:
+        outcome = design_of(study).labels - design_of(study).labels.mean()
+    outcome = outcome / np.linalg.norm(outcome)
+    variances = (totals - (outcome @ values) ** 2) / (n - 2)
+    prior = VariancePrior.of(variances, np.full(len(totals), n - 2.0), None)
+    offsets = totals + prior.freedom * prior.variances
+
+    def squares(regressor):
+        explained = (regressor @ values) ** 2
+        if study.times is not None:
+            return (n - 1) * explained / totals
+        return (n - 2 + prior.freedom) * explained / (offsets - explained)
+
+    return outcome, squares
+
+
+def model_seconds(study):
+    outcome, squares = model_products(study)
+    order, random = np.argsort(observed := squares(outcome)), np.random.default_rng(0)
+
+    def work():
+        raw, step_down = np.zeros((2, len(observed)), dtype=np.int64)
+        bars = observed[order]
+        for _ in range(CHECKED):
+            null = squares(random.permutation(outcome))[order]
+            raw += null >= bars
+            step_down += np.maximum.accumulate(null) >= bars
+
+    return seconds(work, repeats=2) / CHECKED
+
+
+def model_agrees(study, out):
+    """The ranks table holds the statistic that is permuted."""
+    outcome, squares = model_products(study)
+    ranks = pd.read_csv(out / "markers" / "ranks.csv")
+    return np.allclose(ranks["statistic"] ** 2, squares(outcome)[ranks["feature"].str[1:].map(int)])
+
+
+def model_case(name, study, permutations, shape):
+    return Case(
+        name=f"markers: {name}, {shape[0]:,} × {shape[1]:,}",
+        study=partial(study, *shape),
+        job=lambda units: {"markers": {"permutations": units}},
+        units=(CHECKED, permutations),
+        peer_name="NumPy products",
+        peer=model_seconds,
+        target=10,
+        agrees=model_agrees,
+    )
+
+
 BARRIER, RAMASWAMY, TALL = (57, 22_283), (190, 16_063), (1204, 3556)
 
 CASES = [
-    case("maxT", "t", 100_000, BARRIER, "nilearn", 20),
+    model_case("moderated t", study_of, 100_000, (200, 20_000)),
+    model_case("Cox scores", timed_study, 40_000, (200, 20_000)),
+    case("maxT", "t", 100_000, BARRIER, "nilearn", 40),
     case("maxT", "t", 1_000_000, (40, 1000), "nilearn"),
     case("maxT", "t", 20_000, (57, 222_830), "nilearn", 20),
     case("maxT", "t", 40_000, TALL, "nilearn", 20),
@@ -145,6 +212,6 @@ CASES = [
     case("Wilcoxon", "wilcoxon", 100_000, BARRIER),
     case("paired t", "paired", 100_000, (56, 22_283), paired=True),
     case("F, 14 classes", "f", 8000, RAMASWAMY, classes=14),
-    case("S2N, 14 classes", "s2n", 6000, RAMASWAMY, classes=14),
+    case("S2N, 14 classes", "s2n", 6000, RAMASWAMY, target=25, classes=14),
     case("S2N, 14 classes, 1% missing", "s2n", 5000, RAMASWAMY, classes=14, missing=0.01),
 ]

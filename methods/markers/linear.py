@@ -83,7 +83,7 @@ class Shuffling:
     @cached_property
     def refits(self) -> bool:
         rows, given = self.regression.observations, self.regression.covariates.shape[1]
-        return len(rows) - len(rows.sizes) < _ROWS_THAT_FIX_C * given
+        return bool(len(rows) - len(rows.sizes) < _ROWS_THAT_FIX_C * given)
 
     @cached_property
     def regressors(self) -> Floats:

@@ -79,7 +79,8 @@ class Regression:
     def freedom(self) -> int:
         """Of the residuals of a feature with no gaps."""
         rows = self.observations
-        return len(rows) - len(rows.sizes) - self.covariates.shape[1] - self.joint_basis.shape[1]
+        terms = self.covariates.shape[1] + self.joint_basis.shape[1]
+        return int(len(rows) - len(rows.sizes) - terms)
 
     @cached_property
     def _own_squares(self) -> Floats:
@@ -97,7 +98,7 @@ class Regression:
         """From rows × features, which it overwrites."""
         rows, given, width = self.observations, self.covariates.shape[1], block.shape[1]
         known = _zero_gaps(block)
-        counts = rows.sizes[:, None] if known is None else rows.sums(known)
+        counts = rows.sizes[:, None].astype(np.float64) if known is None else rows.sums(known)
         seen = counts.sum(axis=0) + np.zeros(width)
         means, raw = block.sum(axis=0) / np.maximum(seen, 1), _lengths(block) ** 2
         rows.centre(block, known)

@@ -111,7 +111,7 @@ class ModelledScreen(Screen):
         else:
             terms = shuffling.regressors.shape[1]
             each, to_shuffle = terms * (1.8 * rows + 30), 1 + terms / 3
-        return 1e-11 * each * len(self.measurements) + 8e-9 * rows * to_shuffle + 3e-6
+        return float(1e-11 * each * len(self.measurements) + 8e-9 * rows * to_shuffle + 3e-6)
 
     def warnings(self) -> list[str]:
         samples = len(self.context.study.samples)
@@ -312,7 +312,7 @@ class TimeScreen(ModelledScreen):
 
     @property
     def seconds_to_fit(self) -> float:
-        terms = self._terms.shape[1] + 1
+        terms: int = self._terms.shape[1] + 1
         return self._part * (len(self.observations) * (6e-8 + 3e-9 * terms**2) + 3e-7 * terms**2)
 
     def fit(self, parts: range, progress: Progress) -> Arrays:

@@ -26,7 +26,7 @@ class MarkerTables:
     @cached_property
     def places(self) -> Ints:
         """Each row's place among the features that were tested."""
-        return self._order % self.scores.strength.shape[1]
+        return np.asarray(self._order % self.scores.strength.shape[1])
 
     @cached_property
     def columns(self) -> Ints:

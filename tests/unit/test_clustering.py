@@ -15,6 +15,7 @@ from panelforge.methods.clustering import som
 from panelforge.methods.clustering import trees as clustering
 from panelforge.methods.streams import Stream
 from panelforge.tasks import analysis
+from panelforge.tasks.cluster.summary import ClusterSummary
 from tests.studies import compute, make_study, planted, real_study
 
 
@@ -80,6 +81,7 @@ def test_without_labels_the_silhouette_finds_the_number_of_clusters():
     study = make_study(planted(45, 120, classes=3, markers=25).values)
     results = compute(study, cluster={"resamples": 5})
     assert results.summaries["cluster"]["clusters"] == 3
+    assert results.summaries["cluster"]["clusters_from"] == "silhouette"
     assert "label" not in results.table("cluster/samples")
 
 
@@ -118,3 +120,21 @@ def test_shard_sizes_change_nothing(monkeypatch):
     assert cut.documents == whole.documents
     for name in whole.table_names:
         pd.testing.assert_frame_equal(cut.table(name), whole.table(name), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "options", "source"),
+    [
+        ({"labels": [0, 1] * 10}, {}, "labels"),
+        ({"labels": [0, 1] * 10}, {"clusters": 2}, "job"),
+        ({"times": list(range(20)), "events": [True, False] * 10}, {}, "silhouette"),
+        ({"responses": list(range(20))}, {}, "silhouette"),
+    ],
+)
+def test_the_summary_says_where_the_number_of_clusters_came_from(outcome, options, source):
+    study = make_study(planted(20, 30).values, **outcome)
+    results = compute(study, cluster={"resamples": 3, "som_epochs": 1, **options})
+    summary = ClusterSummary.model_validate(results.summaries["cluster"])
+    assert summary.clusters_from == source
+    for text in (summary.headline[0], summary.methods):
+        assert ("labels" in text) == (source == "labels")
