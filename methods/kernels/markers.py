@@ -346,20 +346,66 @@ def _count_evaluated(targets: Targets, hits: Floats, tile: int, reach: float, sp
 
 
 @step
-def _count_sums(
-    tiles: Tiles, targets: Targets, hits: Floats, tile: int, reach: float, sums: Any, size: int
-) -> bool:
-    """The same straight from one class's sums, where they and its size are all that is needed."""
-    n1, n, beyond = splat(float(size)), splat(float(tiles.values.shape[1])), 0
-    for lane in range(0, WIDE, LANES):
-        s = load(sums, lane)
-        if tiles.kind == LINEAR_T:
-            gain, offset = _constants(tiles, tile, lane)
-            top, bottom = _bounded(_from_share(tiles, s * s * splat(tiles.scales[0]), gain, offset))
-        else:
-            top, bottom = _bounded(_from_sums(tiles.kind, s, n1, n))
-        beyond |= _count(targets, hits, tile * WIDE + lane, top, bottom, reach)
-    return beyond != 0
+def _share_limits(tiles: Tiles, targets: Targets, tile: int, lane: int, bend: Any) -> Any:
+    """The gain and offset, and the share of variance at which a square passes its bar."""
+    gain, offset = _constants(tiles, tile, lane)
+    if tiles.kind != LINEAR_T:
+        n = float(tiles.values.shape[1])
+        own = n - 2 if tiles.kind == T else n / 2 - 1 if tiles.kind == PAIRED else 12 / (n * n + n)
+        gain, offset = splat(own), splat(1.0)
+    bar = load(pointer(targets.bars, tile * WIDE), lane)
+    return gain, offset, bar * offset / (gain + bar * bend)
+
+
+@step
+def _hit(hits: Any, share: Any, limits: Any) -> Any:
+    return where_positive(share - limits[2], hits + splat(1.0), hits)
+
+
+@step
+def _passes(share: Any, limits: Any, reach: Any, bent: Any) -> Any:
+    return lanes_above(share * (limits[0] + bent), reach * limits[1])
+
+
+@helper
+def _count_quiet(
+    tiles: Tiles,
+    tile: int,
+    members: Members,
+    targets: Targets,
+    totals: Accumulator,
+    sums: Any,
+    first: int,
+) -> int:
+    """Count straight from one sum for each labelling, in registers, from the `first` until one
+    has a square beyond its reach. Returns that labelling, uncounted.
+    """
+    n, block = tiles.values.shape[1], len(members.starts)
+    bend = splat(0.0 if tiles.score_test or tiles.kind == WILCOXON else 1.0)
+    of_a = _share_limits(tiles, targets, tile, 0, bend)
+    of_b = _share_limits(tiles, targets, tile, LANES, bend)
+    of_c = _share_limits(tiles, targets, tile, 2 * LANES, bend)
+    of_d = _share_limits(tiles, targets, tile, 3 * LANES, bend)
+    out = pointer(totals.hits, tile * WIDE)
+    hits, size, labelling = _load_row(out), -1, first
+    scale = splat(tiles.scales[0] if tiles.kind == LINEAR_T else 0.0)
+    while labelling < block:
+        if tiles.kind != LINEAR_T and size != members.starts[labelling, -1]:
+            size = members.starts[labelling, -1]
+            scale = splat(n / (size * (n - size)) if 0 < size < n else 0.0)
+        a, b, c, d = _load_row(pointer(sums, labelling * WIDE))
+        a, b, c, d = a * a * scale, b * b * scale, c * c * scale, d * d * scale
+        reach = splat(totals.reach[labelling])
+        bent = reach * bend
+        beyond = _passes(a, of_a, reach, bent) | _passes(b, of_b, reach, bent)
+        if beyond | _passes(c, of_c, reach, bent) | _passes(d, of_d, reach, bent):
+            break
+        low = _hit(hits[0], a, of_a), _hit(hits[1], b, of_b)
+        hits = low[0], low[1], _hit(hits[2], c, of_c), _hit(hits[3], d, of_d)
+        labelling += 1
+    for part, total in enumerate(hits):
+        store(out, part * LANES, total)
+    return labelling
 
 
 @step
@@ -443,22 +489,21 @@ def scan(
     maxT once a weaker hypothesis has had a larger one, which leaves a few dozen per labelling.
     """
     n_tiles, n_contrasts, width = targets.bars.shape
-    block, events = len(members.starts), 0
+    block, events, sums = len(members.starts), 0, pointer(scratch.sums, 0)
     space, bits = pointer(scratch.space, 0), pointer(scratch.space.view(np.int64), 0)
     plain = len(tiles.classes) == 1 and tiles.kind < F and tiles.kind != LINEAR_F and not tiles.gaps
     for tile in range(first, n_tiles):
         if events + block * n_contrasts * width > len(totals.event_squares):
             return tile, events
         _add_block(tiles, tile, members, scratch)
-        for labelling in range(block):
-            reach, beyond = totals.reach[labelling], False
-            if plain:
-                sums, size = pointer(scratch.sums, labelling * WIDE), members.starts[labelling, -1]
-                beyond = _count_sums(tiles, targets, totals.hits, tile, reach, sums, size)
-                if not beyond and labelling >= max(totals.n_pooled, len(totals.best)):
-                    continue
+        labelling = -1
+        while (labelling := labelling + 1) < block:
+            if plain and labelling >= max(totals.n_pooled, len(totals.best)):
+                labelling = _count_quiet(tiles, tile, members, targets, totals, sums, labelling)
+                if labelling == block:
+                    break
             _evaluate(tiles, tile, members, labelling, scratch)
-            if beyond or (not plain and _count_evaluated(targets, totals.hits, tile, reach, space)):
+            if _count_evaluated(targets, totals.hits, tile, totals.reach[labelling], space):
                 events = _record(targets, totals, tile, labelling, space, events)
             if labelling < totals.n_pooled:
                 _pool(totals.pooled, n_contrasts, width, space, bits)

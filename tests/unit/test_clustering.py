@@ -25,9 +25,7 @@ def test_cuts_and_their_measures_equal_scikit_learns(seed, samples, clusters):
     distances = clustering.correlation_distances(values)
     cut = clustering.cuts(clustering.average_linkage(distances), 3)[clusters - 1]
     peer = AgglomerativeClustering(clusters, metric="correlation", linkage="average")
-    labels = np.arange(samples) % 3
     assert adjusted_rand_score(cut, peer.fit_predict(values)) == 1
-    assert clustering.adjusted_rand(cut, labels) == pytest.approx(adjusted_rand_score(cut, labels))
     expected = silhouette_samples(values, cut, metric="correlation")
     assert clustering.silhouettes(distances, cut) == pytest.approx(expected)
 

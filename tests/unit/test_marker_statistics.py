@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from panelforge.methods.markers import max_t
+from panelforge.methods.markers.linear import LinearTests, Shuffling
 from panelforge.methods.markers.max_t import PermutationTest
-from panelforge.methods.markers.statistics import Contrasts, marker_scores
+from panelforge.methods.markers.observations import Observations
+from panelforge.methods.markers.regression import Regression
+from panelforge.methods.markers.statistics import Contrasts, centre_pairs, marker_scores
 from panelforge.methods.resampling.design import Design
 from panelforge.methods.resampling.permutations import Labellings, permuted_labels
 from panelforge.methods.streams import Stream
@@ -108,3 +111,28 @@ def test_counts_do_not_depend_on_shards_or_on_room_for_events(monkeypatch):
     for name in ("raw", "step_down", "pooled"):
         assert np.array_equal(sum(part[name] for part in parts), whole[name])
     assert np.array_equal(np.concatenate([part["best"] for part in parts]), whole["best"])
+
+
+@pytest.mark.parametrize("statistic", ["t", "wilcoxon", "paired", "moderated", "score"])
+def test_counting_straight_from_sums_changes_nothing(statistic):
+    groups = np.arange(40) // 2 if statistic == "paired" else np.arange(40) * 7 // 10
+    labels = np.arange(40) % 2 if statistic == "paired" else groups % 2
+    design, values = Design.of(labels, groups), awkward(1, 40, 300, 0)
+    values[:, 0] = labels
+    if statistic in ("moderated", "score"):
+        rows = Observations.of(labels, groups, design.batches)
+        regression = Regression.of_classes(rows, np.empty((len(rows), 0)), labels[rows.firsts], 2)
+        shuffling = Shuffling(regression, joint=False)
+        tests = LinearTests(
+            shuffling, lambda at: values[:, at], 300, score_test=statistic == "score"
+        )
+        shuffles = shuffling.shuffles
+    else:
+        values = centre_pairs(values) if statistic == "paired" else values
+        tests, shuffles = Contrasts(values, labels, 2, statistic), Labellings.of(design)
+    test = PermutationTest(tests, shuffles, Stream(1), 700, ranks=0)
+    pooling = test.count(range(700))
+    test.n_pooled = 0
+    straight = test.count(range(700))
+    for name in ("raw", "step_down"):
+        assert np.array_equal(straight[name], pooling[name])
