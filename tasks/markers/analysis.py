@@ -8,7 +8,7 @@ import numpy as np
 
 from panelforge.core.errors import InputError
 from panelforge.core.shards import Arrays, Output, Progress, Shard, Table
-from panelforge.tasks.analysis import LONGEST_SHARD, Analysis, batches, shard_seconds, summed
+from panelforge.tasks.analysis import Analysis, batches, shard_seconds, summed
 from panelforge.tasks.markers.classic import ClassicScreen
 from panelforge.tasks.markers.figures import figures
 from panelforge.tasks.markers.modelled import ClassScreen, TimeScreen, ValueScreen
@@ -28,6 +28,7 @@ _MOST_HYPOTHESES = 20_000_000
 _MOST_RANKS_IN_ALL = 25_000
 _MOST_SECONDS = 3e6
 _SECONDS_TO_READ = 1.5e-8
+_LONGEST_COUNT = 8.0
 
 
 class Markers(Analysis[MarkersSpec]):
@@ -87,7 +88,7 @@ class Markers(Analysis[MarkersSpec]):
         reading = _SECONDS_TO_READ * features * len(self.context.study.samples)
         # Each shard of a large study lays the matrix out again, so it must do enough besides.
         seconds = self._units * each
-        length = max(shard_seconds(seconds), min(4 * reading, LONGEST_SHARD))
+        length = max(shard_seconds(seconds), min(4 * reading, _LONGEST_COUNT))
         count = min(self._units, max(round(seconds / length), 1 + (seconds > 4 * reading + 1)))
         edges = [self._units * number // count for number in range(count + 1)]
         leaves = (

@@ -110,7 +110,7 @@ class ModelledScreen(Screen):
             each, to_shuffle = rows * (0.7 if terms == 1 else 2.5) + 50 * terms, 1.0
         else:
             terms = shuffling.regressors.shape[1]
-            each, to_shuffle = terms * (1.8 * rows + 30), 1 + terms / 3
+            each, to_shuffle = terms * (2.2 * rows + 30), 1 + terms / 3
         return float(1e-11 * each * len(self.measurements) + 8e-9 * rows * to_shuffle + 3e-6)
 
     def warnings(self) -> list[str]:
