@@ -1,8 +1,5 @@
 """The marker statistics, and the loop that puts them through permutations.
 
-A tile of features stays in cache while every permutation of a block adds up its classes' rows,
-in float64 throughout; for two classes, four rows at a time from a table of their partial sums.
-A linear model with covariates or a measured outcome takes products with its regressors instead.
 Features are centred and have a sum of squares of 1, so the rest's sums follow from the class's.
 Each squared statistic is kept as a fraction and compared by cross-multiplying, which spares the
 division.
@@ -14,6 +11,25 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints, aligned
 from panelforge.methods.jit import helper, kernel, step
+from panelforge.methods.kernels.inlined.class_sums import (
+    BOTTOM,
+    COUNTS,
+    LINEAR_F,
+    LINEAR_T,
+    PAIRED,
+    SPACE,
+    SPARE,
+    SQUARES,
+    TOP,
+    WELCH,
+    WIDE,
+    WILCOXON,
+    F,
+    T,
+    add_block,
+    add_classes,
+    load_row,
+)
 from panelforge.methods.kernels.inlined.simd import (
     LANES,
     first_lane,
@@ -24,19 +40,9 @@ from panelforge.methods.kernels.inlined.simd import (
     root,
     splat,
     store,
-    where_known,
     where_positive,
 )
 from panelforge.methods.markers.layout import SLAB, Accumulator, Members, Scratch, Targets, Tiles
-
-LINEAR_T, LINEAR_F, T, PAIRED, WILCOXON, F, WELCH, S2N = range(8)
-
-# Features in a tile: as many as leave their sums in registers.
-WIDE, NARROW = 4 * LANES, 2 * LANES
-# Where things lie in a class's scratch space, which starts with its sums.
-_SQUARES, _COUNTS, _TOP, _BOTTOM, _SPARE, _SPACE = range(WIDE, 7 * WIDE, WIDE)
-
-_WEIGHTED_SLAB = 96
 
 LARGEST = 1e6
 """Stands for infinity, where the classes differ and nothing varies within them."""
@@ -47,149 +53,6 @@ _SD_FLOOR = 0.2
 BIN_OFFSET, BIN_SHIFT = 2.0**-10, 44
 FIRST_BIN = int(np.float64(BIN_OFFSET).view(np.int64)) >> BIN_SHIFT
 BINS = 51 * 256
-
-
-@step
-def _add_row(row: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    return (
-        a + load(row, 0),
-        b + load(row, LANES),
-        c + load(row, 2 * LANES),
-        d + load(row, 3 * LANES),
-    )
-
-
-@step
-def _add_values(tile: Any, rows: Any, count: int, out: Any) -> None:
-    a = b = c = d = splat(0.0)
-    for member in range(count):
-        a, b, c, d = _add_row(pointer(tile, rows[member] * WIDE), a, b, c, d)
-    for part, total in enumerate((a, b, c, d)):
-        store(out, part * LANES, total)
-        store(out, _COUNTS + part * LANES, splat(float(count)))
-
-
-@step
-def _add_moments(tile: Any, rows: Any, count: int, gaps: bool, out: Any) -> None:
-    a = b = aa = bb = splat(0.0)
-    seen_a = seen_b = splat(0.0 if gaps else float(count))
-    for member in range(count):
-        row = pointer(tile, rows[member] * NARROW)
-        x, y = load(row, 0), load(row, LANES)
-        if gaps:
-            seen_a = seen_a + where_known(x, splat(1.0))
-            seen_b = seen_b + where_known(y, splat(1.0))
-            x, y = where_known(x, x), where_known(y, y)
-        a, b, aa, bb = a + x, b + y, aa + x * x, bb + y * y
-    for at, left, right in ((0, a, b), (_SQUARES, aa, bb), (_COUNTS, seen_a, seen_b)):
-        store(out, at, left)
-        store(out, at + LANES, right)
-
-
-@step
-def _tabulate(rows: Any, count: int, moment: int, table: Any) -> None:
-    """Fill the table from `count` rows' values (moment 0), squares (1) or presence (2)."""
-    for sample in range(SLAB):
-        subsets, without = pointer(table, (sample >> 2) * 16 * WIDE), (1 << (sample & 3)) * WIDE
-        for lane in range(0, WIDE, LANES):
-            term = splat(0.0)
-            if sample < count:
-                x = load(rows, sample * WIDE + lane)
-                term = where_known(x, x if moment == 0 else x * x if moment == 1 else splat(1.0))
-            for at in range(lane, without, WIDE):
-                store(subsets, without + at, load(subsets, at) + term)
-
-
-@helper
-def _add_subsets(tiles: Tiles, tile: int, members: Members, scratch: Scratch) -> None:
-    """Fill `scratch.sums` for the whole block, where there is one class to add up."""
-    n_samples, table = tiles.values.shape[1], pointer(scratch.table, 0)
-    for moment in range(3):
-        if (moment == 1 and tiles.kind < F) or (moment == 2 and not tiles.gaps):
-            continue
-        for slab in range(len(members.masks)):
-            rows = pointer(tiles.values, (tile * n_samples + slab * SLAB) * WIDE)
-            _tabulate(rows, n_samples - slab * SLAB, moment, table)
-            for labelling in range(members.masks.shape[1]):
-                out = pointer(scratch.sums, (moment * scratch.sums.shape[1] + labelling) * WIDE)
-                mask = np.int64(members.masks[slab, labelling])
-                a = b = c = d = splat(0.0)
-                if slab:
-                    a, b, c, d = _add_row(out, a, b, c, d)
-                for four in range(SLAB // 4):
-                    row = pointer(table, (16 * four + (mask >> 4 * four & 15)) * WIDE)
-                    a, b, c, d = _add_row(row, a, b, c, d)
-                for part, total in enumerate((a, b, c, d)):
-                    store(out, part * LANES, total)
-
-
-@step
-def _load_row(row: Any) -> Any:
-    return load(row, 0), load(row, LANES), load(row, 2 * LANES), load(row, 3 * LANES)
-
-
-@step
-def _add_multiple(sums: Any, row: Any, weight: float) -> Any:
-    w = splat(weight)
-    return sums[0] + row[0] * w, sums[1] + row[1] * w, sums[2] + row[2] * w, sums[3] + row[3] * w
-
-
-@helper
-def _add_weighted(tiles: Tiles, tile: int, members: Members, scratch: Scratch) -> None:
-    """Fill `scratch.sums` with the tile's products with every regressor of the block."""
-    n_samples, zero = tiles.values.shape[1], splat(0.0)
-    for first in range(0, n_samples, _WEIGHTED_SLAB):
-        rows = pointer(tiles.values, (tile * n_samples + first) * WIDE)
-        for four in range(len(members.weights)):
-            out = pointer(scratch.sums, 4 * four * WIDE)
-            weights = pointer(members.weights, 4 * (four * n_samples + first))
-            a = b = c = d = (zero, zero, zero, zero)
-            if first:
-                a, b = _load_row(out), _load_row(pointer(out, WIDE))
-                c, d = _load_row(pointer(out, 2 * WIDE)), _load_row(pointer(out, 3 * WIDE))
-            for sample in range(min(_WEIGHTED_SLAB, n_samples - first)):
-                row, own = _load_row(pointer(rows, sample * WIDE)), pointer(weights, 4 * sample)
-                a, b = _add_multiple(a, row, own[0]), _add_multiple(b, row, own[1])
-                c, d = _add_multiple(c, row, own[2]), _add_multiple(d, row, own[3])
-            for part, total in enumerate(a + b + c + d):
-                store(out, part * LANES, total)
-
-
-@helper
-def _add_block(tiles: Tiles, tile: int, members: Members, scratch: Scratch) -> None:
-    if len(members.weights):
-        _add_weighted(tiles, tile, members, scratch)
-    elif len(members.masks):
-        _add_subsets(tiles, tile, members, scratch)
-
-
-@step
-def _add_classes(
-    tiles: Tiles, tile: int, members: Members, labelling: int, scratch: Scratch
-) -> None:
-    _, n_samples, width = tiles.values.shape
-    values = pointer(tiles.values, tile * n_samples * width)
-    for place in range(len(tiles.classes)):
-        start = members.starts[labelling, tiles.classes[place]]
-        count = members.starts[labelling, tiles.classes[place] + 1] - start
-        out = pointer(scratch.space, place * _SPACE)
-        rows = pointer(members.rows, labelling * n_samples + start)
-        if len(members.weights):
-            sums = pointer(scratch.sums, (labelling * len(tiles.classes) + place) * WIDE)
-            for lane in range(0, WIDE, LANES):
-                store(out, lane, load(sums, lane))
-        elif len(members.masks):
-            sums, moment = pointer(scratch.sums, labelling * WIDE), scratch.sums.shape[1] * WIDE
-            for lane in range(0, WIDE, LANES):
-                store(out, lane, load(sums, lane))
-                if tiles.kind > F:
-                    store(out, _SQUARES + lane, load(sums, moment + lane))
-                seen = load(sums, 2 * moment + lane) if tiles.gaps else splat(float(count))
-                store(out, _COUNTS + lane, seen)
-        elif width == WIDE:
-            _add_values(values, rows, count, out)
-        else:
-            _add_moments(values, rows, count, tiles.gaps, out)
 
 
 @step
@@ -206,7 +69,7 @@ def _from_sums(kind: int, s: Any, n1: Any, n: Any) -> Any:
 @step
 def _from_squares(kind: int, floored: bool, moments: Any, n: Any, centre: Any) -> Any:
     """Welch's t² or S2N², with both sides multiplied by n₁² n₀² (n₁ − 1)(n₀ − 1)."""
-    s, q, n1 = load(moments, 0), load(moments, _SQUARES), load(moments, _COUNTS)
+    s, q, n1 = load(moments, 0), load(moments, SQUARES), load(moments, COUNTS)
     zero, one = splat(0.0), splat(1.0)
     n0, ss = n - n1, s * s
     freedom = (n1 - one) * (n0 - one)
@@ -231,7 +94,7 @@ def _from_all_classes(n_classes: int, moments: Any, n: Any) -> Any:
     zero, one = splat(0.0), splat(1.0)
     between = present = zero
     for place in range(n_classes):
-        s, count = load(moments, place * _SPACE), load(moments, place * _SPACE + _COUNTS)
+        s, count = load(moments, place * SPACE), load(moments, place * SPACE + COUNTS)
         between = between + s * s / larger(count, one)
         present = present + where_positive(count, one, zero)
     return present - one, between * (n - present), (one - between) * (present - one)
@@ -247,14 +110,14 @@ def _from_share(tiles: Tiles, share: Any, gain: Any, offset: Any) -> Any:
 def _put_linear(tiles: Tiles, space: Any, gain: Any, offset: Any) -> None:
     tested, share = len(tiles.scales), splat(0.0)
     for place in range(tested, len(tiles.classes)):
-        s = load(space, place * _SPACE)
+        s = load(space, place * SPACE)
         offset = offset - s * s
     for place in range(tested):
-        s = load(space, place * _SPACE)
+        s = load(space, place * SPACE)
         own = s * s * splat(tiles.scales[place])
         share = share + own
         if tiles.kind == LINEAR_T:
-            _put_fraction(pointer(space, place * _SPACE), _from_share(tiles, own, gain, offset))
+            _put_fraction(pointer(space, place * SPACE), _from_share(tiles, own, gain, offset))
     if tiles.kind == LINEAR_F:
         _put_fraction(space, _from_share(tiles, share, gain, offset))
 
@@ -276,36 +139,36 @@ def _bounded(fraction: Any) -> Any:
 @step
 def _put_fraction(out: Any, fraction: Any) -> None:
     top, bottom = _bounded(fraction)
-    store(out, _TOP, top)
-    store(out, _BOTTOM, bottom)
+    store(out, TOP, top)
+    store(out, BOTTOM, bottom)
 
 
 @step
 def _evaluate(tiles: Tiles, tile: int, members: Members, labelling: int, scratch: Scratch) -> None:
     """Put each contrast's squared statistics (F itself) in `space`; 0 where undefined."""
-    _add_classes(tiles, tile, members, labelling, scratch)
+    add_classes(tiles, tile, members, labelling, scratch)
     space = pointer(scratch.space, 0)
-    kind, width, end = tiles.kind, tiles.values.shape[2], len(tiles.classes) * _SPACE
+    kind, width, end = tiles.kind, tiles.values.shape[2], len(tiles.classes) * SPACE
     for lane in range(0, width, LANES):
         n, centre = constants = _constants(tiles, tile, lane)
         if kind < T:
             _put_linear(tiles, pointer(space, lane), constants[0], constants[1])
         elif kind < F:
-            for at in range(lane, end, _SPACE):
-                s, n1 = load(space, at), load(space, at + _COUNTS)
+            for at in range(lane, end, SPACE):
+                s, n1 = load(space, at), load(space, at + COUNTS)
                 _put_fraction(pointer(space, at), _from_sums(kind, s, n1, n))
         elif kind == F:
             first = pointer(space, lane)
             _put_fraction(first, _from_all_classes(len(tiles.classes), first, n))
         else:
-            for at in range(lane, end, _SPACE):
+            for at in range(lane, end, SPACE):
                 cell = pointer(space, at)
                 _put_fraction(cell, _from_squares(kind, tiles.floored, cell, n, centre))
 
 
 @step
 def _signed_top(kind: int, cell: Any) -> Any:
-    top = load(cell, _TOP)
+    top = load(cell, TOP)
     if kind == F or kind == LINEAR_F:  # noqa: SIM109
         return top
     return where_positive(load(cell, 0), top, splat(0.0) - top)
@@ -316,12 +179,12 @@ def score(tiles: Tiles, members: Members, scratch: Scratch, out: Floats) -> None
     """Fill `out`, tiles × contrasts × width, with the first labelling's signed squares."""
     n_tiles, n_contrasts, width = out.shape
     for tile in range(n_tiles):
-        _add_block(tiles, tile, members, scratch)
+        add_block(tiles, tile, members, scratch)
         _evaluate(tiles, tile, members, 0, scratch)
         for contrast in range(n_contrasts):
             for lane in range(0, width, LANES):
-                cell = pointer(scratch.space, contrast * _SPACE + lane)
-                square = _signed_top(tiles.kind, cell) / load(cell, _BOTTOM)
+                cell = pointer(scratch.space, contrast * SPACE + lane)
+                square = _signed_top(tiles.kind, cell) / load(cell, BOTTOM)
                 store(pointer(out, (tile * n_contrasts + contrast) * width), lane, square)
 
 
@@ -339,8 +202,8 @@ def _count_evaluated(targets: Targets, hits: Floats, tile: int, reach: float, sp
     at, beyond = tile * n_contrasts * width, 0
     for contrast in range(n_contrasts):
         for lane in range(0, width, LANES):
-            cell = pointer(space, contrast * _SPACE + lane)
-            beyond |= _count(targets, hits, at, load(cell, _TOP), load(cell, _BOTTOM), reach)
+            cell = pointer(space, contrast * SPACE + lane)
+            beyond |= _count(targets, hits, at, load(cell, TOP), load(cell, BOTTOM), reach)
             at += LANES
     return beyond != 0
 
@@ -387,13 +250,13 @@ def _count_quiet(
     of_c = _share_limits(tiles, targets, tile, 2 * LANES, bend)
     of_d = _share_limits(tiles, targets, tile, 3 * LANES, bend)
     out = pointer(totals.hits, tile * WIDE)
-    hits, size, labelling = _load_row(out), -1, first
+    hits, size, labelling = load_row(out), -1, first
     scale = splat(tiles.scales[0] if tiles.kind == LINEAR_T else 0.0)
     while labelling < block:
         if tiles.kind != LINEAR_T and size != members.starts[labelling, -1]:
             size = members.starts[labelling, -1]
             scale = splat(n / (size * (n - size)) if 0 < size < n else 0.0)
-        a, b, c, d = _load_row(pointer(sums, labelling * WIDE))
+        a, b, c, d = load_row(pointer(sums, labelling * WIDE))
         a, b, c, d = a * a * scale, b * b * scale, c * c * scale, d * d * scale
         reach = splat(totals.reach[labelling])
         bent = reach * bend
@@ -416,10 +279,10 @@ def _record(
     _, n_contrasts, width = targets.ranks.shape
     reach, reach_rank = totals.reach[labelling], -1
     for contrast in range(n_contrasts):
-        cell = pointer(space, contrast * _SPACE)
+        cell = pointer(space, contrast * SPACE)
         for lane in range(width):
             rank = targets.ranks[tile, contrast, lane]
-            top, bottom = cell[_TOP + lane], cell[_BOTTOM + lane]
+            top, bottom = cell[TOP + lane], cell[BOTTOM + lane]
             bound = totals.reach[labelling] if rank < reach_rank else reach
             if top > bound * bottom and rank >= 0:
                 totals.event_places[events, 0] = labelling
@@ -435,12 +298,12 @@ def _record(
 @step
 def _pool(pooled: Ints, n_contrasts: int, width: int, space: Any, bits: Any) -> None:
     """`bits` is `space` read as integers."""
-    for start in range(0, n_contrasts * _SPACE, _SPACE):
+    for start in range(0, n_contrasts * SPACE, SPACE):
         for at in range(start, start + width, LANES):
-            square = load(space, at + _TOP) / load(space, at + _BOTTOM)
-            store(space, at + _SPARE, square + splat(BIN_OFFSET))
+            square = load(space, at + TOP) / load(space, at + BOTTOM)
+            store(space, at + SPARE, square + splat(BIN_OFFSET))
     bins = pointer(pooled, -FIRST_BIN)
-    for start in range(_SPARE, n_contrasts * _SPACE, _SPACE):
+    for start in range(SPARE, n_contrasts * SPACE, SPACE):
         for at in range(start, start + width):
             bins[bits[at] >> BIN_SHIFT] += 1
 
@@ -456,17 +319,17 @@ def _keep_best(
     for side in range(n_sides):
         kept = pointer(best, (labelling * n_sides + side) * n_ranks)
         mirrored = side == n_contrasts
-        cell, sign = pointer(space, 0 if mirrored else side * _SPACE), 1.0 - 2.0 * mirrored
+        cell, sign = pointer(space, 0 if mirrored else side * SPACE), 1.0 - 2.0 * mirrored
         lanes = 0
         for lane in range(0, width, LANES):
             top = _signed_top(tiles.kind, pointer(cell, lane)) * splat(sign)
-            store(cell, _SPARE + lane, top)
-            lanes |= lanes_above(top, splat(kept[n_ranks - 1]) * load(cell, _BOTTOM + lane)) << lane
+            store(cell, SPARE + lane, top)
+            lanes |= lanes_above(top, splat(kept[n_ranks - 1]) * load(cell, BOTTOM + lane)) << lane
         lanes &= live
         while lanes:
             lane, place = first_lane(lanes), n_ranks - 1
             lanes &= lanes - 1
-            square = cell[_SPARE + lane] / cell[_BOTTOM + lane]
+            square = cell[SPARE + lane] / cell[BOTTOM + lane]
             if square > kept[place]:
                 while place and square > kept[place - 1]:
                     kept[place] = kept[place - 1]
@@ -495,7 +358,7 @@ def scan(
     for tile in range(first, n_tiles):
         if events + block * n_contrasts * width > len(totals.event_squares):
             return tile, events
-        _add_block(tiles, tile, members, scratch)
+        add_block(tiles, tile, members, scratch)
         labelling = -1
         while (labelling := labelling + 1) < block:
             if plain and labelling >= max(totals.n_pooled, len(totals.best)):
@@ -515,5 +378,5 @@ def scan(
 def scratch_for(tiles: Tiles, block: int) -> Scratch:
     """What `score` and `scan` work in, for up to `block` labellings."""
     terms = len(tiles.classes)
-    shapes = (terms, _SPACE), (SLAB // 4, 16, WIDE), (max(3, terms), block + 3, WIDE)
+    shapes = (terms, SPACE), (SLAB // 4, 16, WIDE), (max(3, terms), block + 3, WIDE)
     return Scratch(*map(aligned, shapes))

@@ -6,6 +6,7 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.kernels import markers as kernels
+from panelforge.methods.kernels.inlined import class_sums
 from panelforge.methods.markers.layout import CELLS_AT_ONCE, Members, Tiles
 
 LARGEST_BLOCK = 512
@@ -65,7 +66,7 @@ class Hypotheses(ABC):
         n_samples, n_features = self.shape
         squares = np.empty((1 if self.single else len(self.summed), n_features))
         observed = self.observed()
-        stride = (4 * CELLS_AT_ONCE // (n_samples * kernels.WIDE) + 1) * kernels.WIDE
+        stride = (4 * CELLS_AT_ONCE // (n_samples * class_sums.WIDE) + 1) * class_sums.WIDE
         for start in range(0, n_features, stride):
             tiles = self.tiles(np.arange(start, min(start + stride, n_features)))
             out = np.empty((len(tiles.values), len(squares), tiles.values.shape[2]))

@@ -16,6 +16,7 @@ import numpy as np
 
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.kernels import markers as kernels
+from panelforge.methods.kernels.inlined import class_sums
 from panelforge.methods.markers.hypotheses import LARGEST_BLOCK, Hypotheses
 from panelforge.methods.markers.layout import CELLS_AT_ONCE, Members, Tiles, tiled
 from panelforge.methods.markers.moderation import VariancePrior
@@ -233,8 +234,8 @@ class LinearTests(Hypotheses):
         return np.sqrt(factors), np.array([gains, 1 + prior_squares / totals])
 
     def tiles(self, features: Ints) -> Tiles:
-        values, constants = tiled(features, self.shape[0], kernels.WIDE, self._prepare)
-        shuffling, kind = self.shuffling, kernels.LINEAR_F if self.joint else kernels.LINEAR_T
+        values, constants = tiled(features, self.shape[0], class_sums.WIDE, self._prepare)
+        shuffling, kind = self.shuffling, class_sums.LINEAR_F if self.joint else class_sums.LINEAR_T
         if shuffling.by_sums:
             terms = self.regression.outcome if shuffling.joins_classes else self.regression.adjusted
             squares = np.square(terms).sum(axis=0)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Bools, Floats, Ints, aligned
 from panelforge.methods.kernels import markers as kernels
+from panelforge.methods.kernels.inlined import class_sums
 from panelforge.methods.markers.hypotheses import Hypotheses
 from panelforge.methods.markers.layout import Accumulator, Members, Targets, Tiles
 from panelforge.methods.markers.statistics import Contrasts, Statistic
@@ -95,7 +96,7 @@ class PermutationTest:
         self.n_pooled = min(self.units, enough)
         self._order = np.argsort(np.abs(self.squares), axis=None, kind="stable")
         self._bars = _less_rounding(np.abs(self.squares).ravel()[self._order])
-        self._part = max(room, _ROOM) // contrasts.shape[0] + kernels.WIDE
+        self._part = max(room, _ROOM) // contrasts.shape[0] + class_sums.WIDE
         self._kept: tuple[Tiles, Targets] | None = None
 
     def _layouts(self) -> Iterator[tuple[Tiles, Targets, bool]]:
@@ -130,7 +131,7 @@ class PermutationTest:
         raw, edges = np.zeros((2, len(self._bars) + 1), dtype=np.int64)
         ranked = range(units.start, min(units.stop, self.n_ranked))
         best = np.full((len(ranked), len(self.contrasts.sides), self.ranks), -np.inf)
-        room = size * contrasts * kernels.WIDE + _SPARE_EVENTS
+        room = size * contrasts * class_sums.WIDE + _SPARE_EVENTS
         places, squares = np.empty((room, 2), dtype=np.int64), np.empty(room)
         done = 0
         for tiles, targets, last in self._layouts():

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.kernels import markers as kernels
+from panelforge.methods.kernels.inlined import class_sums
 from panelforge.methods.markers.hypotheses import Hypotheses
 from panelforge.methods.markers.layout import Members, Tiles, tiled
 from panelforge.methods.resampling.design import Design
@@ -15,12 +15,12 @@ from panelforge.methods.resampling.design import Design
 Statistic: TypeAlias = Literal["t", "welch", "s2n", "f", "wilcoxon", "paired"]
 
 _KINDS = {
-    "t": kernels.T,
-    "welch": kernels.WELCH,
-    "s2n": kernels.S2N,
-    "f": kernels.F,
-    "wilcoxon": kernels.WILCOXON,
-    "paired": kernels.PAIRED,
+    "t": class_sums.T,
+    "welch": class_sums.WELCH,
+    "s2n": class_sums.S2N,
+    "f": class_sums.F,
+    "wilcoxon": class_sums.WILCOXON,
+    "paired": class_sums.PAIRED,
 }
 
 
@@ -61,8 +61,8 @@ class Contrasts(Hypotheses):
 
     def tiles(self, features: Ints) -> Tiles:
         kind, gaps = _KINDS[self.statistic], self._gaps
-        crowded = len(self.summed) > 1 and (gaps or kind > kernels.F)
-        width = kernels.NARROW if crowded else kernels.WIDE
+        crowded = len(self.summed) > 1 and (gaps or kind > class_sums.F)
+        width = class_sums.NARROW if crowded else class_sums.WIDE
         values, constants = tiled(features, len(self.values), width, self._prepare)
         return Tiles(
             values, constants, self.summed, np.empty(0), len(features), kind, gaps, self.sd_floor

@@ -111,7 +111,8 @@ class ModelledScreen(Screen):
         else:
             terms = shuffling.regressors.shape[1]
             each, to_shuffle = terms * (2.2 * rows + 30), 1 + terms / 3
-        return float(1e-11 * each * len(self.measurements) + 8e-9 * rows * to_shuffle + 3e-6)
+        each *= 1 + min(rows / 80_000, 1)  # tall tiles fall out of the caches
+        return float(1e-11 * each * len(self.measurements) + 2e-8 * rows * to_shuffle + 3e-6)
 
     def warnings(self) -> list[str]:
         samples = len(self.context.study.samples)
