@@ -85,7 +85,7 @@ class Markers(Analysis[MarkersSpec]):
     def plan(self) -> Iterator[Shard]:
         screen = self._screen
         features, each = len(screen.measurements), screen.seconds_each
-        reading = _SECONDS_TO_READ * features * len(self.context.study.samples)
+        reading = _SECONDS_TO_READ * screen.expected_columns * len(self.context.study.samples)
         # Each shard of a large study lays the matrix out again, so it must do enough besides.
         seconds = self._units * each
         length = max(shard_seconds(seconds), min(4 * reading, _LONGEST_COUNT))

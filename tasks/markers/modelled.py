@@ -17,7 +17,7 @@ from panelforge.methods.covariates import Covariate, centred, encode_covariates,
 from panelforge.methods.markers.effects import ClassMoments
 from panelforge.methods.markers.hazards import CoxModels
 from panelforge.methods.markers.layout import CELLS_AT_ONCE
-from panelforge.methods.markers.linear import LinearTests, Shuffling
+from panelforge.methods.markers.linear import FEWEST_DETECTIONS, LinearTests, Shuffling
 from panelforge.methods.markers.max_t import Counts, Shuffles
 from panelforge.methods.markers.observations import Observations
 from panelforge.methods.markers.regression import Regression, independent_terms
@@ -102,6 +102,13 @@ class ModelledScreen(Screen):
     def tested_features(self) -> Ints:
         return self.measurements.features[self.hypotheses.features]
 
+    @cached_property
+    def expected_columns(self) -> float:
+        values = self.context.study.values
+        gaps = np.isnan(values[:, :: values.shape[1] // 100 + 1]).sum(axis=0)
+        patchy = np.mean(np.minimum(gaps, len(values) - gaps) >= FEWEST_DETECTIONS)
+        return float(len(self.measurements) * (1 + patchy * self.hypotheses.detection))
+
     @property
     def seconds_each(self) -> float:
         shuffling, rows = self._shuffling, len(self.observations)
@@ -112,7 +119,7 @@ class ModelledScreen(Screen):
             terms = shuffling.regressors.shape[1]
             each, to_shuffle = terms * (2.2 * rows + 30), 1 + terms / 3
         each *= 1 + min(rows / 80_000, 1)  # tall tiles fall out of the caches
-        return float(1e-11 * each * len(self.measurements) + 2e-8 * rows * to_shuffle + 3e-6)
+        return float(1e-11 * each * self.expected_columns + 2e-8 * rows * to_shuffle + 3e-6)
 
     def warnings(self) -> list[str]:
         samples = len(self.context.study.samples)

@@ -90,6 +90,11 @@ class Screen(ABC):
     def warnings(self) -> list[str]: ...
 
     @property
+    def expected_columns(self) -> float:
+        """About how many the test will have, without the work of finding out."""
+        return len(self.measurements)
+
+    @property
     def seconds_to_fit(self) -> float:
         """For each part, where the effects take long enough to be shards of their own."""
         return 0.0
