@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from statistics import NormalDist
 from typing import Any
 
@@ -16,7 +17,7 @@ from panelforge.methods.covariates import Covariate, centred, encode_covariates,
 from panelforge.methods.markers.effects import ClassMoments
 from panelforge.methods.markers.hazards import CoxModels
 from panelforge.methods.markers.layout import CELLS_AT_ONCE
-from panelforge.methods.markers.linear import LinearTests, Shuffling
+from panelforge.methods.markers.linear import FEWEST_DETECTIONS, LinearTests, Shuffling
 from panelforge.methods.markers.max_t import Counts, Shuffles
 from panelforge.methods.markers.observations import Observations
 from panelforge.methods.markers.regression import Regression, independent_terms
@@ -101,16 +102,24 @@ class ModelledScreen(Screen):
     def tested_features(self) -> Ints:
         return self.measurements.features[self.hypotheses.features]
 
+    @cached_property
+    def expected_columns(self) -> float:
+        values = self.context.study.values
+        gaps = np.isnan(values[:, :: values.shape[1] // 100 + 1]).sum(axis=0)
+        patchy = np.mean(np.minimum(gaps, len(values) - gaps) >= FEWEST_DETECTIONS)
+        return float(len(self.measurements) * (1 + patchy * self.hypotheses.detection))
+
     @property
     def seconds_each(self) -> float:
         shuffling, rows = self._shuffling, len(self.observations)
         terms = shuffling.regression.outcome.shape[1]
         if shuffling.by_sums:
-            each, to_shuffle = rows * (0.6 if terms == 1 else 2.5) + 40 * terms, 1.0
+            each, to_shuffle = rows * (0.7 if terms == 1 else 2.5) + 50 * terms, 1.0
         else:
             terms = shuffling.regressors.shape[1]
-            each, to_shuffle = terms * (1.8 * rows + 30), 1 + terms / 3
-        return 1e-11 * each * len(self.measurements) + 2e-8 * rows * to_shuffle + 3e-6
+            each, to_shuffle = terms * (2.2 * rows + 30), 1 + terms / 3
+        each *= 1 + min(rows / 80_000, 1)  # tall tiles fall out of the caches
+        return float(1e-11 * each * self.expected_columns + 2e-8 * rows * to_shuffle + 3e-6)
 
     def warnings(self) -> list[str]:
         samples = len(self.context.study.samples)
@@ -172,10 +181,6 @@ class ModelledScreen(Screen):
     def _seen(self) -> Ints:
         return self.hypotheses.fits.seen[: self.hypotheses.n_features].astype(np.int64)
 
-    def _in_blocks(self, columns: Ints, cells: int = CELLS_AT_ONCE) -> list[Ints]:
-        stride = max(cells // len(self.observations), 32)
-        return np.split(columns, range(stride, len(columns), stride))
-
 
 class ClassScreen(ModelledScreen):
     def _outcomes(self) -> Ints:
@@ -230,7 +235,9 @@ class ClassScreen(ModelledScreen):
     def _means(self) -> Floats:
         """2 × terms of the outcome × the tests' columns: the class's mean, and the rest's."""
         tests, classes, means = self.hypotheses, self.context.design.n_classes, []
-        for part in self._in_blocks(np.arange(len(tests.features))):
+        rows, columns = tests.shape
+        stride = max(CELLS_AT_ONCE // rows, 32)
+        for part in np.split(np.arange(columns), range(stride, columns, stride)):
             moments = ClassMoments.of(tests.read(part), self._labels, classes)
             means.append(np.array([moments.means, moments.rests().means])[:, tests.summed])
         return np.concatenate(means, axis=2)
@@ -303,20 +310,28 @@ class TimeScreen(ModelledScreen):
         super().check()
 
     @property
-    def seconds_to_fit(self) -> float:
-        terms = self._terms.shape[1] + 1
-        return len(self.observations) * (4e-8 + 2e-9 * terms**2) + 2e-7 * terms**2
+    def _part(self) -> int:
+        """Features that are fitted together, whatever the shards: rounding depends on it."""
+        return max(CELLS_AT_ONCE // (8 * len(self.observations)), 32)
 
-    def fit(self, features: range, progress: Progress) -> Arrays:
-        tests = self.hypotheses
-        columns = np.flatnonzero(
-            (tests.features >= features.start) & (tests.features < features.stop)
-        )
-        fits = []
-        for part in self._in_blocks(columns, CELLS_AT_ONCE // 8):
-            progress(f"hazard ratios of {len(features):,} features")
-            fits.append(self._models.fit(tests.read(part)))
-        return {"columns": columns, "fits": np.hstack(fits)}
+    @property
+    def parts_to_fit(self) -> int:
+        return -(-len(self.measurements) // self._part)
+
+    @property
+    def seconds_to_fit(self) -> float:
+        terms: int = self._terms.shape[1] + 1
+        return self._part * (len(self.observations) * (6e-8 + 3e-9 * terms**2) + 3e-7 * terms**2)
+
+    def fit(self, parts: range, progress: Progress) -> Arrays:
+        tests, columns, fits = self.hypotheses, [], []
+        order = np.argsort(tests.features, kind="stable")
+        bounds = np.searchsorted(tests.features[order] // self._part, [*parts, parts.stop])
+        for start, stop in pairwise(bounds):
+            progress(f"hazard ratios of {len(parts) * self._part:,} features")
+            columns.append(order[start:stop])
+            fits.append(self._models.fit(tests.read(columns[-1])))
+        return {"columns": np.concatenate(columns), "fits": np.hstack(fits)}
 
     def scores(self, counts: Counts, fitted: Sequence[Arrays]) -> Scores:
         tests = self.hypotheses
