@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
-
-from panelforge.core.results import JobResults
-from panelforge.core.shards import Document
+from typing import TYPE_CHECKING, ParamSpec
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Arguments = ParamSpec("Arguments")
+
+MOST_ROWS = 40
+"""Of a table, so that it fits a printed page."""
+_MOST_COLUMNS = 8
 
 
 @dataclass(frozen=True)
@@ -30,44 +33,58 @@ class Listing:
     caption: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    wide: bool = False
-    """Takes the whole page's width, as any table of more than four columns does."""
+    prose: bool = False
+    """Its cells are sentences, so it takes the page's width and may run over pages."""
+
+    @classmethod
+    def of(cls, title: str, caption: str, columns: Mapping[str, Sequence[str]]) -> Listing:
+        """From columns by heading, less those with nothing in them and the rows past a page."""
+        kept = {heading: cells for heading, cells in columns.items() if any(cells)}
+        rows = list(zip(*kept.values(), strict=True))
+        if len(rows) > MOST_ROWS:
+            caption = f"{caption} The first {MOST_ROWS} rows of {len(rows):,}.".strip()
+        return cls(title, caption, list(kept), rows[:MOST_ROWS])
+
+    @property
+    def wide(self) -> bool:
+        return self.prose or len(self.headings) > 3
+
+    def strips(self) -> Iterator[list[int]]:
+        """Sets of columns that fit across a page, each led by the first column."""
+        rest = range(1, len(self.headings))
+        count = -(-len(rest) // (_MOST_COLUMNS - 1)) or 1
+        for strip in range(count):
+            yield [0, *rest[strip * len(rest) // count : (strip + 1) * len(rest) // count]]
 
 
 @dataclass(frozen=True)
-class Score:
-    """A held-out accuracy with its 95% interval."""
+class Names:
+    """A long list in little room, so that the browser's Find reaches every one."""
 
-    name: str
-    value: float
-    low: float
-    high: float
-    main: bool = False
+    title: str
+    caption: str
+    names: Sequence[str]
+    printed: bool = True
 
 
 @dataclass
 class Section:
     title: str
+    headline: Sequence[str]
+    warnings: Sequence[str]
     methods: str = ""
-    blocks: list[Chart | Listing] = field(default_factory=list)
-    scores: list[Score] = field(default_factory=list)
-    """For the opening, where they stand beside `chance`."""
-    chance: float | None = None
-    panel_title: str = ""
-    panel: Sequence[str] = ()
+    blocks: list[Chart | Listing | Names] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What the report reads from the tables, after the headline."""
 
     def chart(
-        self, name: str, title: str, caption: str, plot: Callable[..., Figure], *arguments: object
+        self,
+        name: str,
+        title: str,
+        caption: str,
+        plot: Callable[Arguments, Figure],
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
     ) -> None:
         """Add a figure, which is drawn only when it is asked for."""
-        self.blocks.append(Chart(name, title, caption, partial(plot, *arguments)))
-
-
-def figure_documents(results: JobResults, analysis: str) -> dict[str, Document]:
-    """What an analysis left for the report to draw, by name."""
-    prefix = f"{analysis}/figures/"
-    return {
-        name.removeprefix(prefix): document
-        for name, document in results.documents.items()
-        if name.startswith(prefix)
-    }
+        self.blocks.append(Chart(name, title, caption, partial(plot, *arguments, **keywords)))

@@ -2,38 +2,50 @@
 
 from collections.abc import Callable
 from io import StringIO
+from pkgutil import resolve_name
 
-from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
+from pydantic import BaseModel
 
 from panelforge.core.errors import InputError, suggestion
 from panelforge.core.results import JobResults
 from panelforge.report.blocks import Chart, Section
-from panelforge.report.sections import cluster, markers, search, validate
+from panelforge.report.reading import summary_of
+from panelforge.report.released import upgraded
 from panelforge.report.style import house_style
 
-_SVG_DPI = 72
-
 # In the order of the page: what was tested on unseen samples comes first.
-_SECTIONS: dict[str, Callable[[JobResults], Section]] = {
-    "search": search.section,
-    "validate": validate.section,
-    "markers": markers.section,
-    "cluster": cluster.section,
+_SECTIONS = {
+    "validate": "panelforge.report.sections.validate:section",
+    "search": "panelforge.report.sections.search:section",
+    "markers": "panelforge.report.sections.markers:section",
+    "cluster": "panelforge.report.sections.cluster:section",
 }
+
+
+class _AnySummary(BaseModel):
+    headline: list[str]
+    warnings: list[str]
+    methods: str = ""
 
 
 def sections(results: JobResults) -> dict[str, Section]:
     """By analysis. One that the report does not know still shows its headline and warnings."""
-    known = {name: build(results) for name, build in _SECTIONS.items() if name in results.summaries}
-    return known | {name: Section(name) for name in results.summaries if name not in known}
+    found = {}
+    for name in filter(results.summaries.__contains__, {**_SECTIONS, **results.summaries}):
+        if name in _SECTIONS:
+            build: Callable[[JobResults], Section] = resolve_name(_SECTIONS[name])
+            found[name] = build(results)
+        else:
+            summary = summary_of(results, name, _AnySummary)
+            found[name] = Section(name, summary.headline, summary.warnings, summary.methods)
+    return found
 
 
 def _charts(results: JobResults) -> dict[str, Chart]:
     return {
         f"{name}/{block.name}": block
-        for name, section in sections(results).items()
+        for name, section in sections(upgraded(results)).items()
         for block in section.blocks
         if isinstance(block, Chart)
     }
@@ -52,16 +64,8 @@ def draw(results: JobResults, name: str) -> Figure:
         return charts[name].draw()
 
 
-def as_svg(chart: Chart) -> tuple[str, float, float]:
-    """The file's text, which is the same on every run, and its width and height in inches."""
+def as_svg(figure: Figure) -> str:
+    """The file's text, which under `house_style` is the same on every run."""
     text = StringIO()
-    with house_style():
-        figure = chart.draw()
-        # Left to itself, `savefig` draws everything once just to lay it out.
-        FigureCanvasSVG(figure)
-        figure.set_dpi(_SVG_DPI)
-        ConstrainedLayoutEngine().execute(figure)
-        figure.set_layout_engine(None)
-        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
-    width, height = figure.get_size_inches()
-    return text.getvalue(), width, height
+    figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    return text.getvalue()

@@ -1,123 +1,201 @@
 """What the report says of the data, whichever analyses ran."""
 
+from pydantic import BaseModel
+
 from panelforge.core.results import JobResults
-from panelforge.core.shards import Document
-from panelforge.report.blocks import Listing
-from panelforge.report.wording import counted, percent, series
+from panelforge.methods.preprocess.recipe import Recipe
+from panelforge.report.blocks import MOST_ROWS, Listing
+from panelforge.report.wording import capital, counted, percent, series
 
 # Cramér's V from which an association is commonly called more than weak.
 _CONFOUNDED = 0.3
-_MOST_ROWS, _MOST_LISTED_CLASSES = 60, 6
+_MOST_LISTED_CLASSES = 6
 _TRANSFORMS = {
+    "none": "",
     "log2": "log2-transformed",
+    "log1p": "converted to log2(1 + value)",
     "logcpm": "converted to log2(1 + counts per million)",
+    "tmm": "converted to log2 counts per million, with library sizes scaled by the trimmed mean "
+    "of M-values (Robinson and Oshlack 2010)",
+    "rank": "replaced by their ranks among reference features of the same sample",
+}
+_FILLS = {
+    "mean": "the feature’s mean",
+    "median": "the feature’s median",
+    "low": "a value at the low end of the feature’s range",
+    "high": "a value at the high end of the feature’s range",
 }
 
 
-def subject(study: Document) -> str:
-    classes = study["classes"]
-    parts = [counted(study["samples"], "sample"), _features(study)]
-    if len(classes) > 1:
-        parts.append(" against ".join(classes) if len(classes) == 2 else f"{len(classes)} classes")
-    return " · ".join(parts)
+class Batches(BaseModel, frozen=True):
+    batches: list[str]
+    classes: list[str]
+    counts: list[list[int]]
+    cramers_v: float
+    accuracy_from_batch: float
 
 
-def _features(study: Document) -> str:
-    return counted(study["features"], "m/z point" if study["spectra"] else "feature")
+class StudyFacts(BaseModel, frozen=True):
+    """`JobResults.study`."""
+
+    samples: int
+    features: int
+    classes: dict[str, int]
+    positive: str | None
+    groups: int | None
+    batches: Batches | None
+    events: int | None = None
+    columns: dict[str, str] = {}
+    """The sheet's titles for `label`, `time`, `event`, `value` and so on."""
+    covariates: list[str] = []
+    cohorts: dict[str, int] = {}
+    holdout_samples: int | None
+    spectra: bool
+    missing_values: int
+    constant_features: int
+    flow: list[tuple[str, int]]
+    notes: list[str]
+    sources: dict[str, str]
+
+    @classmethod
+    def of(cls, results: JobResults) -> "StudyFacts":
+        return cls.model_validate(results.study)
+
+    def class_name(self, name: str) -> str:
+        """A class called 1 or True reads better with its column."""
+        coded = name.casefold() in ("true", "false", "yes", "no") or name.isdecimal()
+        return f"{self.columns.get('label', 'class')} = {name}" if coded else name
+
+    @property
+    def measured(self) -> str:
+        return counted(self.features, "m/z point" if self.spectra else "feature")
+
+    @property
+    def outcome(self) -> str:
+        if self.events is not None:
+            return f"time to an event ({counted(self.events, 'event')})"
+        if len(self.classes) == 2:
+            ordered = sorted(self.classes, key=lambda name: name != self.positive)
+            return " against ".join(map(self.class_name, ordered))
+        if len(self.classes) > 2:
+            return f"{len(self.classes)} classes"
+        return f"the value of “{self.columns['value']}”" if "value" in self.columns else ""
+
+    @property
+    def subject(self) -> str:
+        parts = [capital(self.outcome) if len(self.classes) != 2 else self.outcome]
+        return " · ".join(filter(None, [*parts, counted(self.samples, "sample"), self.measured]))
 
 
-def warnings(study: Document, analyses: list[str]) -> list[str]:
-    """The analyses' warnings, after one of confounding unless they speak of it themselves."""
-    return list(dict.fromkeys(_confounding(study, analyses) + analyses))
+def recipe_of(results: JobResults) -> Recipe:
+    return Recipe(**results.spec["preprocess"])
 
 
-def _confounding(study: Document, said: list[str]) -> list[str]:
-    batches = study["batches"]
-    if not batches or batches["cramers_v"] < _CONFOUNDED or any("batch" in line for line in said):
+def confounding(study: StudyFacts, said: list[str]) -> list[str]:
+    """A warning, unless one of those `said` speaks of the batches already."""
+    batches = study.batches
+    if not batches or batches.cramers_v < _CONFOUNDED or any("batch" in line for line in said):
         return []
-    majority = max(study["classes"].values()) / study["samples"]
+    majority = max(study.classes.values()) / study.samples
     return [
-        f"Class and batch go together (Cramér’s V {batches['cramers_v']:.2f}): the batch alone "
-        f"gives the class of {percent(batches['accuracy_from_batch'])} of the samples, against "
+        f"Class and batch go together (Cramér’s V {batches.cramers_v:.2f}): the batch alone "
+        f"gives the class of {percent(batches.accuracy_from_batch)} of the samples, against "
         f"{percent(majority)} for the largest class. Part of any signal may come from the batch."
     ]
 
 
-def methods(results: JobResults) -> str:
-    """The opening of the methods: the data and their preprocessing."""
-    study, spec = results.study, results.spec["preprocess"]
-    classes = study["classes"]
-    sizes = series(f"{count:,} {name}" for name, count in classes.items())
+def participants(study: StudyFacts) -> str:
+    classes = study.classes
+    sizes = series(f"{count:,} {study.class_name(name)}" for name, count in classes.items())
     if len(classes) > _MOST_LISTED_CLASSES:
         sizes = f"{len(classes)} classes of {min(classes.values())} to {max(classes.values())}"
+    if study.events is not None:
+        sizes = counted(study.events, "event")
     lines = [
-        f"The study held {counted(study['samples'], 'sample')}{f' ({sizes})' if sizes else ''} "
-        f"and {_features(study)}."
+        f"The study held {counted(study.samples, 'sample')}{f' ({sizes})' if sizes else ''} "
+        f"and {study.measured}."
     ]
-    if study["holdout_samples"]:
-        lines.append(f"A second cohort held {counted(study['holdout_samples'], 'sample')}.")
-    if study["positive"] is not None:
-        lines.append(f"The positive class was {study['positive']}.")
-    if study["groups"]:
-        lines.append(f"Samples formed {study['groups']:,} groups, which no split divided.")
-    if study["batches"]:
-        count = counted(len(study["batches"]["batches"]), "batch", "batches")
-        lines.append(f"They were measured in {count}; labels were shuffled only within a batch.")
-    lines.append(_per_sample(spec))
-    if learnt := _learnt(
-        spec, study, scaled=bool({"validate", "search", "cluster"} & set(results.spec))
-    ):
-        lines.append(f"Preprocessing then {learnt}.")
-        if {"validate", "search"} & set(results.spec):
-            lines.append("Wherever samples were held out, it was learnt from the others alone.")
+    if study.holdout_samples:
+        tests = series(f"{count:,} in {name}" for name, count in study.cohorts.items())
+        lines.append(f"Test samples numbered {tests or format(study.holdout_samples, ',')}.")
     return " ".join(lines)
 
 
-def _per_sample(spec: Document) -> str:
+def methods(study: StudyFacts, results: JobResults) -> str:
+    """The opening of the methods: the data and their preprocessing."""
+    lines = [participants(study)]
+    if study.positive is not None:
+        lines.append(f"The positive class was {study.class_name(study.positive)}.")
+    if study.covariates:
+        lines.append(f"The clinical covariates were {series(study.covariates)}.")
+    if study.groups:
+        lines.append(f"Samples formed {study.groups:,} groups, which no split divided.")
+    if study.batches:
+        count = counted(len(study.batches.batches), "batch", "batches")
+        lines.append(f"They were measured in {count}; labels were shuffled only within a batch.")
+    return " ".join([*lines, preprocessing(study, results)])
+
+
+def preprocessing(study: StudyFacts, results: JobResults) -> str:
+    recipe, analyses = recipe_of(results), set(results.summaries)
+    text = _per_sample(recipe)
+    if learnt := _learnt(recipe, study, scaled=analyses != {"markers"}):
+        text += f" Preprocessing then {learnt}."
+    if (learnt or recipe.needs_reference) and analyses & {"validate", "search"}:
+        text += " Wherever samples were held out, it was learnt from the others alone."
+    return text
+
+
+def _per_sample(recipe: Recipe) -> str:
     steps = [
-        spec["baseline"] and "corrected for the baseline",
-        spec["normalize"] and "scaled to equal ion current",
-        spec["floor"] is not None and f"raised to a floor of {spec['floor']:,g}",
-        spec["ceiling"] is not None and f"capped at {spec['ceiling']:,g}",
-        _TRANSFORMS.get(spec["transform"]),
+        recipe.baseline and "corrected for the baseline",
+        recipe.normalize and "scaled to equal ion current",
+        recipe.floor is not None and f"raised to a floor of {recipe.floor:,g}",
+        recipe.ceiling is not None and f"capped at {recipe.ceiling:,g}",
+        _TRANSFORMS[recipe.transform],
     ]
-    return f"Values were {series(filter(None, steps)) or 'used on the scale given'}."
+    text = f"Values were {series(filter(None, steps)) or 'used on the scale given'}."
+    if recipe.references:
+        count = counted(recipe.references, "stable reference feature")
+        text += f" Each sample was measured against {count}."
+    return text
 
 
-def _learnt(spec: Document, study: Document, *, scaled: bool) -> str:
+def _learnt(recipe: Recipe, study: StudyFacts, *, scaled: bool) -> str:
     """Marker tests neither impute nor standardise, so alone they are not `scaled`."""
     limits = [
-        spec["min_fold"] is not None and f"{spec['min_fold']:,g}-fold",
-        spec["min_range"] is not None and f"by {spec['min_range']:,g} units",
+        recipe.min_fold is not None and f"{recipe.min_fold:,g}-fold",
+        recipe.min_range is not None and f"by {recipe.min_range:,g} units",
     ]
+    gaps = counted(study.missing_values, "missing value")
     steps = [
-        spec["peaks"] and "kept the peaks of the mean spectrum",
+        recipe.peaks and "kept the peaks of the mean spectrum",
         any(limits) and f"kept features that varied at least {series(filter(None, limits))}",
-        spec["top_variance"] and f"kept the {spec['top_variance']:,} features of highest variance",
+        recipe.top_variance and f"kept the {recipe.top_variance:,} features of highest variance",
         scaled
-        and study["missing_values"]
-        and f"filled {counted(study['missing_values'], 'missing value')} with the feature’s "
-        f"{spec['impute']} (except in marker tests, which skip them)",
-        scaled and spec["standardize"] and "standardised each feature",
+        and study.missing_values
+        and f"filled {gaps} with {_FILLS[recipe.impute]} (except in marker tests)",
+        scaled and recipe.standardize and "standardised each feature",
     ]
     return series(filter(None, steps))
 
 
-def listings(study: Document) -> list[Listing]:
-    flow = [[step[:1].upper() + step[1:], f"{count:,}"] for step, count in study["flow"]]
-    flow = flow or [["Analysed", f"{study['samples']:,}"]]
+def listings(study: StudyFacts) -> list[Listing]:
+    flow = [*(study.flow or [("analysed", study.samples)])]
+    flow += [(f"test set {name}", count) for name, count in study.cohorts.items()]
     flaws = (
-        f"The matrix has {counted(study['missing_values'], 'missing value')} and "
-        f"{counted(study['constant_features'], 'constant feature')}."
+        f"The matrix has {counted(study.missing_values, 'missing value')} and "
+        f"{counted(study.constant_features, 'constant feature')}."
     )
-    found = [Listing("Flow of samples", flaws, ["Step", ">Samples"], flow)]
-    if study["classes"]:
-        rows = [[name, f"{count:,}"] for name, count in study["classes"].items()]
-        found.append(Listing("Classes", "", ["Class", ">Samples"], rows[:_MOST_ROWS]))
-    if batches := study["batches"]:
-        pairs = list(zip(batches["batches"], batches["counts"], strict=True))
-        rows = [[name, *map(str, counts)] for name, counts in pairs[:_MOST_ROWS]]
-        cut = f"The first {_MOST_ROWS} of {len(pairs):,} batches." if len(rows) < len(pairs) else ""
-        headings = ["Batch", *(f">{name}" for name in batches["classes"])]
+    rows = [[capital(step), f"{count:,}"] for step, count in flow]
+    found = [Listing("Flow of samples", flaws, ["Step", ">Samples"], rows)]
+    if study.classes:
+        counts = [f"{count:,}" for count in study.classes.values()]
+        found.append(Listing.of("Classes", "", {"Class": [*study.classes], ">Samples": counts}))
+    if batches := study.batches:
+        pairs = list(zip(batches.batches, batches.counts, strict=True))
+        rows = [[name, *map(str, counts)] for name, counts in pairs[:MOST_ROWS]]
+        cut = f"The first {MOST_ROWS} of {len(pairs):,} batches." if len(rows) < len(pairs) else ""
+        headings = ["Batch", *(f">{name}" for name in batches.classes)]
         found.append(Listing("Classes by batch", cut, headings, rows))
     return found

@@ -7,9 +7,6 @@ from itertools import takewhile
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Beyond them, lines differ by
 # dash and marker, and classes are told apart by position and name.
@@ -23,7 +20,7 @@ BLUE, VERMILION, GREEN, PINK, ORANGE, SKY = COLOURS = (
 )
 INK, GREY, PALE = "#1c2530", "#66707c", "#c3c9d1"
 
-NARROW, WIDE = 4.7, 9.7
+NARROW, WIDE = 4.4, 9.1
 """Inches: half of the page, and all of it."""
 
 _STYLE = {
@@ -100,45 +97,7 @@ def _shared(names: list[list[str]]) -> int:
     return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))))
 
 
-def name_rows(axes: Axes, names: Iterable[str], size: float) -> None:
-    """Label the rows at y = 0, 1, …. Plain texts cost a third of what ticks do."""
-    axes.set_yticks([])
-    beside = axes.get_yaxis_transform()
-    for row, name in enumerate(names):
-        axes.text(-0.008, row, name, transform=beside, size=size, ha="right", va="center")
-
-
-def blank(width: float = NARROW, height: float = 3.2) -> Figure:
-    return Figure((width, height), layout="constrained")
-
-
-def canvas(
-    x: str = "", y: str = "", width: float = NARROW, height: float = 3.2
-) -> tuple[Figure, Axes]:
-    figure = blank(width, height)
-    axes = figure.add_subplot(xlabel=x, ylabel=y)
-    axes.locator_params(nbins=5)
-    return figure, axes
-
-
 def line_style(place: int, **changes: Any) -> dict[str, Any]:
     round_, colour = divmod(place, len(COLOURS))
     dash = ("-", "--", ":", "-.")[round_ % 4]
     return {"color": COLOURS[colour], "marker": "os^Dv"[place % 5], "linestyle": dash, **changes}
-
-
-def in_percent(axis: Any) -> None:
-    axis.set_major_formatter(PercentFormatter(1, decimals=0))
-
-
-def in_whole_numbers(axis: Any) -> None:
-    axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-
-
-def legend_below(figure: Figure, handles: list[Any], names: list[str]) -> None:
-    """Under the plot, where it hides nothing. The figure grows to make room."""
-    width, height = figure.get_size_inches()
-    inches = [0.45 + 0.064 * len(name) for name in names]
-    columns = len(names) if sum(inches) < width else max(1, int(width / max(inches)))
-    figure.set_size_inches(width, height + 0.18 * -(-len(names) // columns))
-    figure.legend(handles, names, loc="outside lower center", ncols=columns)

@@ -1,7 +1,8 @@
 """Numbers and lists as a reader expects them. What is missing is a dash."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
+
+from panelforge.core.measure import TITLES, Measure, written
 
 MISSING = "–"
 
@@ -12,9 +13,7 @@ def _is_missing(value: float | None) -> bool:
 
 def percent(share: float | None) -> str:
     """Whole percents, except that nothing short of all is written as 100%."""
-    if share is None or _is_missing(share):
-        return MISSING
-    return f"{min(share, 0.999):.1%}" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+    return MISSING if share is None or _is_missing(share) else written("accuracy", share)
 
 
 def number(value: float | None, digits: int = 2) -> str:
@@ -25,14 +24,31 @@ def p_value(p: float | None) -> str:
     return MISSING if _is_missing(p) else f"{p:.2g}"
 
 
-def interval(row: Mapping[str, Any], measure: str) -> str:
-    """`measure` with the ends that `measure_low` and `measure_high` hold."""
-    if _is_missing(row.get(measure)):
+def interval(name: str, measure: Measure | None) -> str:
+    """Such as "0.81 (0.70 to 0.89)", for the measure of that name."""
+    if measure is None or _is_missing(measure.value):
         return MISSING
-    value, low, high = (row[measure + end] for end in ("", "_low", "_high"))
-    if measure in ("auc", "brier"):
-        return f"{value:.2f} ({low:.2f}–{high:.2f})"
-    return f"{percent(value)} ({low * 100:.0f}–{high * 100:.0f})"
+    value, low, high = (written(name, end) for end in measure)
+    return f"{value} ({low} to {high})"
+
+
+def difference(gap: Measure | None) -> str:
+    if gap is None or _is_missing(gap.value):
+        return MISSING
+    return "{:+z.3f} ({:+z.3f} to {:+z.3f})".format(*gap).replace("-", "−")
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def title_of(measure: str) -> str:
+    return capital(TITLES[measure])
+
+
+def feature_name(feature: str, symbol: str | None) -> str:
+    """Such as "ESR1 (205225_at)"."""
+    return f"{symbol} ({feature})" if symbol and symbol != feature else feature
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -1,53 +1,47 @@
-"""Features × samples, with the samples gathered by class."""
+"""Features × samples, with the samples gathered by outcome."""
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from panelforge.core.shards import Document
-from panelforge.report.style import INK, WIDE, canvas, labels, name_rows, plain
+from panelforge.report import layout, style
+from panelforge.report.style import INK, WIDE
+from panelforge.tasks.markers.summary import Heatmap
 
 _LIMIT = 3
-_ROW_INCHES, _LETTER_INCHES = 0.105, 0.07
+_ROW_INCHES = 0.105
 
 
-def heatmap(document: Document) -> Figure:
-    z, sizes = np.array(document["z"], dtype=float), np.array(document["sizes"])
-    names = labels(document["classes"], 30)
-    edges = np.concatenate([[0], sizes.cumsum()])
-    letters = np.array([len(name) for name in names])
-    level = (letters * _LETTER_INCHES < 0.7 * WIDE * sizes / sizes.sum()).all()
-    heading = 0.2 if level else letters.max() * _LETTER_INCHES
-    figure, axes = canvas(width=WIDE, height=max(len(z) * _ROW_INCHES, 1.2) + heading + 0.2)
+def heatmap(found: Heatmap) -> Figure:
+    z, sizes = np.array(found.z, dtype=float), np.array(found.sizes)
+    names, edges = style.labels(found.classes, 30), np.concatenate([[0], sizes.cumsum()])
+    longest = layout.text_width(names)
+    level = bool(longest < 0.7 * WIDE * sizes.min() / sizes.sum())
+    rows = [style.plain(name) for name in found.labels or found.features]
+    bottom = (0.2 if level else longest + 0.05) + 0.002 * len(rows)
+    figure, axes = layout.rows_canvas(rows, "", _ROW_INCHES, 6.5, width=WIDE, bottom=bottom + 0.03)
     axes.set_facecolor("#999999")
-    image = axes.imshow(
-        z, cmap="RdBu_r", vmin=-_LIMIT, vmax=_LIMIT, extent=(0, edges[-1], len(z) - 0.5, -0.5)
-    )
+    extent = (0, edges[-1], len(z) - 0.5, -0.5)
+    axes.imshow(z, cmap="RdBu_r", vmin=-_LIMIT, vmax=_LIMIT, extent=extent)
     axes.vlines(edges[1:-1], -0.5, len(z) - 0.5, color=INK, linewidth=0.7)
-    axes.set_xticks(_spaced(edges[:-1] + sizes / 2, edges[-1]), names, rotation=0 if level else 90)
-    name_rows(axes, map(plain, document["features"]), size=6.5)
-    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    layout.name_columns(axes, _spaced(edges[:-1] + sizes / 2, edges[-1]), names, 8, level=level)
     axes.spines[:].set_visible(False)
-    height = figure.get_figheight() - heading
-    bar = figure.colorbar(
-        image, shrink=min(1, 1.6 / height), aspect=14, pad=0.015, anchor=(0, 1), fraction=0.03
-    )
-    bar.set_ticks([-_LIMIT, 0, _LIMIT])
-    bar.set_label("SDs from the mean")
     return figure
 
 
 def _spaced(centres: np.ndarray, span: float) -> np.ndarray:
     """Nudge labels apart, so that those of small neighbouring classes do not overlap."""
-    steps = np.arange(len(centres)) * min(span / 60, span / len(centres))
+    steps = np.arange(len(centres)) * min(span / 55, span / len(centres))
     pushed = np.maximum.accumulate(centres - steps)
     return np.asarray(np.minimum(pushed, max(span * 0.995 - steps[-1], 0)) + steps)
 
 
-def caption(document: Document) -> str:
-    shown, samples = sum(document["sizes"]), document["samples"]
-    text = "Each row is a feature and each column a sample; red is high and blue is low."
-    if any(None in row for row in document["z"]):
+def caption(found: Heatmap) -> str:
+    text = (
+        f"Each row is a feature and each column a sample, from dark blue at {_LIMIT} SDs below "
+        f"the feature’s mean to dark red at {_LIMIT} above."
+    )
+    if any(None in row for row in found.z):
         text += " Grey is missing."
-    if shown < samples:
-        text += f" It shows {shown:,} of the {samples:,} samples."
+    if sum(found.sizes) < found.samples:
+        text += f" It shows {sum(found.sizes):,} of the {found.samples:,} samples."
     return text + " The features were chosen on these samples, so even noise shows a pattern here."

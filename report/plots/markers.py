@@ -1,4 +1,4 @@
-"""The marker tests: their effects, and what shuffled labels give."""
+"""The marker tests: their effects, and what shuffled outcomes give."""
 
 from typing import Any
 
@@ -8,57 +8,55 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from panelforge.core.shards import Document
-from panelforge.report import style
-from panelforge.report.style import BLUE, GREY, PALE, VERMILION, canvas, legend_below
+from panelforge.report import layout, style
+from panelforge.report.layout import canvas
+from panelforge.report.style import BLUE, GREY, PALE, VERMILION
+from panelforge.tasks.markers.summary import NullCurve, Volcano
+
+_NAME_LINE = 0.055
 
 
-def volcano(document: Document, statistic: str, effect: str, alpha: str) -> Figure:
+def volcano(found: Volcano, statistic: str, effect: str, alpha: float) -> Figure:
     figure, axes = canvas(effect, statistic)
-    x, y, level = (np.array(document[key], dtype=float) for key in ("effect", "statistic", "level"))
+    x, y, level = np.nan_to_num(np.array([found.effect, found.statistic, found.level], float))
     # One feature without noise would flatten the rest.
     y = np.minimum(y, 3 * np.sort(y)[-min(len(y), 10)] or np.inf)
     kinds = [
         (PALE, "o", "Neither"),
-        (BLUE, "o", f"FDR ≤ {alpha}"),
-        (VERMILION, "D", f"maxT p ≤ {alpha}"),
+        (BLUE, "o", f"FDR ≤ {alpha:g}"),
+        (VERMILION, "D", f"maxT p ≤ {alpha:g}"),
     ]
     handles = [
         axes.plot(x[level == code], y[level == code], marker, color=colour, ms=3, mew=0)[0]
         for code, (colour, marker, _) in enumerate(kinds)
     ]
-    reach, top = 1.08 * np.abs(x).max() or 1, 1.08 * y.max() or 1
+    reach, names = (
+        1.05 * np.abs(x).max() or 1,
+        [style.plain(own, 18) for own in found.labels or found.names],
+    )
+    # Names stand in a band above the points, a line each, so that none lies over anything.
+    top = (y.max() or 1) / (0.96 - _NAME_LINE * len(names))
     axes.set(xlim=(-reach, reach), ylim=(0, top))
-    below = top
-    for name, at, height in zip(document["names"], x, y, strict=False):
-        below = min(height, below - 0.055 * top)
-        axes.annotate(
-            style.plain(name, 18),
-            (at, height),
-            (at - np.sign(at) * 0.1 * reach, below),
-            ha="right" if at > 0 else "left",
-            va="center",
-            size=7,
-            arrowprops={
-                "arrowstyle": "-",
-                "color": GREY,
-                "lw": 0.5,
-                "relpos": (float(at > 0), 0.5),
-                "patchA": None,
-            },
-        )
-    legend_below(figure, handles[::-1], [name for *_, name in kinds][::-1])
+    strokes = []
+    for line, place in enumerate(np.argsort(-np.abs(x[: len(names)]), kind="stable")):
+        at, height = x[place], top * (1 - _NAME_LINE * (line + 0.5))
+        side, gap = ("right", -0.02 * reach) if at > 0 else ("left", 0.02 * reach)
+        axes.text(at + gap, height, names[place], ha=side, va="center", size=7)
+        strokes += [(at, y[place]), (at, height), (at + gap / 2, height), (np.nan, np.nan)]
+    axes.plot(*np.reshape(strokes, (-1, 2)).T, color=GREY, linewidth=0.4, zorder=1)
+    layout.legend_below(figure, handles[::-1], [name for *_, name in kinds][::-1])
     return figure
 
 
-def null(document: Document, statistic: str) -> Figure:
-    figure, axes = canvas(statistic, "Tests that reach this value")
-    (shuffled,) = axes.plot(document["steps"], document["shuffled"], "--", color=GREY)
-    (observed,) = axes.plot(document["steps"], document["observed"], color=BLUE)
-    axes.set(ylim=(0.05, 2 * max(document["observed"][0], 1)), xlim=(0, None), yscale="log")
+def null(found: NullCurve, statistic: str) -> Figure:
+    figure, axes = canvas(statistic, "Tests that reach this value", left=0.85)
+    steps, expected = np.array([found.steps, found.shuffled], dtype=float)
+    (shuffled,) = axes.plot(steps, expected, "--", color=GREY)
+    (observed,) = axes.plot(steps, found.observed, color=BLUE)
+    axes.set(ylim=(0.05, 2 * max(found.observed[0], 1)), xlim=(0, None), yscale="log")
     axes.yaxis.set_major_formatter("{x:,g}")
     axes.minorticks_off()
-    legend_below(figure, [observed, shuffled], ["True labels", "Shuffled labels, on average"])
+    layout.legend_below(figure, [observed, shuffled], ["True outcomes", "Shuffled, on average"])
     return figure
 
 
@@ -72,14 +70,14 @@ def ranks(table: pd.DataFrame, statistic: str) -> Figure:
         sum((rows["statistic"] > rows[f"level_{level}"]).to_numpy() * 1 for level in (1, 5, 50))
         for _, rows in by_class
     ]
-    figure, axes = canvas("Rank among the class’s markers", height=0.8 + 0.17 * len(by_class))
+    classes = style.labels((name for name, _ in by_class), 24)
+    figure, axes = layout.rows_canvas(classes, "Rank among the class’s markers", 0.17)
     extent = (0.5, table["rank"].max() + 0.5, len(by_class) - 0.5, -0.5)
     axes.imshow(np.array(beaten), cmap=ListedColormap(colours), vmin=0, vmax=3, extent=extent)
     axes.hlines(np.arange(1, len(by_class)) - 0.5, *extent[:2], color="white", linewidth=1.5)
-    axes.set_yticks(range(len(by_class)), style.labels((name for name, _ in by_class), 24))
-    style.in_whole_numbers(axes.xaxis)
+    layout.in_whole_numbers(axes.xaxis)
     names = ["Beats 99%", "95%", "50%", "Fewer"]
-    legend_below(figure, [Patch(color=colour) for colour in colours[::-1]], names)
+    layout.legend_below(figure, [Patch(color=colour) for colour in colours[::-1]], names)
     return figure
 
 
@@ -93,6 +91,6 @@ def _rank_curves(by_class: list[tuple[Any, pd.DataFrame]], statistic: str) -> Fi
         axes.fill_between(rows["rank"], rows["level_50"], rows["level_1"], **band)
         axes.plot(rows["rank"], rows["level_5"], "--", color=look["color"], linewidth=0.8)
         names.append(f"Higher in {style.plain(name)}" if len(by_class) > 1 else "Observed")
-    style.in_whole_numbers(axes.xaxis)
-    legend_below(figure, handles, names)
+    layout.in_whole_numbers(axes.xaxis)
+    layout.legend_below(figure, handles, names)
     return figure

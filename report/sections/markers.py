@@ -1,136 +1,136 @@
 """The section on `markers`."""
 
 from panelforge.core.results import JobResults
-from panelforge.core.shards import Document
-from panelforge.report.blocks import Listing, Section, figure_documents
+from panelforge.report.blocks import Listing, Names, Section
 from panelforge.report.plots import heatmap
 from panelforge.report.plots import markers as plots
-from panelforge.report.wording import number, p_value
+from panelforge.report.reading import feature_names, figure_of, rows_of, summary_of
+from panelforge.report.study import StudyFacts, recipe_of
+from panelforge.report.wording import feature_name, number, p_value
+from panelforge.tasks.markers.summary import Heatmap, Marker, MarkersSummary, NullCurve, Volcano
 
 _STATISTICS = {
-    "moderated_t": ("Moderated t", ""),
-    "moderated_f": ("Moderated F", ""),
-    "linear": ("Moderated t", ""),
-    "cox": ("Score z", ""),
-    "t": ("t", "the equal-variance t statistic"),
-    "welch": ("Welch’s t", "Welch’s t statistic"),
-    "s2n": ("Signal to noise", "the signal-to-noise ratio, (mean₁ − mean₀) / (SD₁ + SD₀)"),
-    "f": ("F", "the one-way F statistic"),
-    "wilcoxon": ("Rank-sum z", "the standardised Wilcoxon rank sum"),
-    "paired": ("Paired t", "the paired t statistic"),
+    "moderated_t": "Moderated t",
+    "moderated_f": "Moderated F",
+    "linear": "Moderated t",
+    "cox": "Score z",
+    "t": "t",
+    "welch": "Welch’s t",
+    "s2n": "Signal to noise",
+    "f": "F",
+    "wilcoxon": "Rank-sum z",
+    "paired": "Paired t",
 }
-_MOST_CLASSES = 60
+_EFFECTS = {"classes": "Difference of means", "time": "Log hazard ratio", "value": "Slope"}
+_MOST_CLASSES, _FINDABLE = 60, 1000
 
 
 def section(results: JobResults) -> Section:
-    summary, spec = results.summaries["markers"], results.spec["markers"]
-    statistic, positive = _STATISTICS[spec["statistic"]][0], results.study["positive"]
-    size = statistic if spec["statistic"] == "f" else f"{statistic}, without its sign"
-    methods = summary.get("methods") or _methods(spec, summary, positive)
-    found = Section("Markers", methods, [_top(summary, statistic)])
-    figures = figure_documents(results, "markers")
-    if "heatmap" in figures:
-        caption = heatmap.caption(figures["heatmap"])
-        found.chart("heatmap", "Markers by class", caption, heatmap.heatmap, figures["heatmap"])
-    if "volcano" in figures:
-        volcano = figures["volcano"]
-        thinned = len(volcano["effect"]) < volcano["tests"]
-        found.chart(
-            "volcano",
-            "Size of effect against evidence",
-            "Each point is a test. Those to the right are higher in "
-            f"{positive or 'the class than in the rest'}."
-            + (" Only a sample of the weaker tests is drawn." if thinned else ""),
-            plots.volcano,
-            volcano,
-            size,
-            "Difference of means"
-            + ("" if results.spec["preprocess"]["transform"] == "none" else " (log2)"),
-            f"{spec['alpha']:g}",
+    summary, study = summary_of(results, "markers", MarkersSummary), StudyFacts.of(results)
+    found = Section("Markers", summary.headline, summary.warnings, summary.methods)
+    statistic = _STATISTICS[summary.statistic]
+    size = statistic if _is_overall(summary) else f"{statistic}, without its sign"
+    found.blocks += [_top(summary, study), *_leading(results, summary)]
+    if volcano := figure_of(results, "markers", "volcano", Volcano):
+        caption = f"Each point is a test. {_to_the_right(summary, study)}"
+        if len(volcano.effect) < volcano.tests:
+            caption += " Only a sample of the weaker tests is drawn."
+        effect = "Range of means" if _is_overall(summary) else _EFFECTS[summary.outcome]
+        if summary.outcome == "classes" and recipe_of(results).transform not in ("none", "rank"):
+            effect += " (log2)"
+        title, arguments = "Size of effect against evidence", (size, effect, summary.alpha)
+        found.chart("volcano", title, caption, plots.volcano, volcano, *arguments)
+    if null := figure_of(results, "markers", "null", NullCurve):
+        caption = "The gap between the curves is what the outcome explains. On noise they meet."
+        found.chart("null", "Against shuffled outcomes", caption, plots.null, null, size)
+    if best := figure_of(results, "markers", "heatmap", Heatmap):
+        title = "The best markers, sample by sample"
+        found.chart("heatmap", title, heatmap.caption(best), heatmap.heatmap, best)
+    classes = len(summary.by_class)
+    if classes <= _MOST_CLASSES and len(ranks := rows_of(results, "markers/ranks")):
+        caption = "The k-th best marker against the k-th best under shuffled outcomes. " + (
+            "A darker cell beats more of the shuffles."
+            if ranks["class"].nunique() > 2
+            else "The band runs from the shuffles’ median to their top 1%; dashes mark 5%."
         )
-    if "null" in figures:
-        caption = "The gap between the curves is what the labels explain. With no signal they meet."
-        found.chart("null", "Against shuffled labels", caption, plots.null, figures["null"], size)
-    classes = len(summary["by_class"])
-    if "markers/ranks" in results.table_names and classes <= _MOST_CLASSES:
-        found.chart(
-            "ranks",
-            "Rank by rank",
-            "The k-th best marker against the k-th best under shuffled labels. "
-            + (
-                "A darker cell beats more of the shuffles."
-                if classes > 1
-                else "The band runs from the shuffles’ median to their top 1%; dashes mark 5%."
-            ),
-            lambda: plots.ranks(results.table("markers/ranks"), statistic),
-        )
-    if 1 < classes <= _MOST_CLASSES:
+        found.chart("ranks", "Rank by rank", caption, plots.ranks, ranks, statistic)
+    if classes > 1:
         found.blocks.append(_by_class(summary))
     return found
 
 
-def _top(summary: Document, statistic: str) -> Listing:
-    described = any(marker.get("description") for marker in summary["top"])
-    overall = summary["statistic"] == "f"
-    rows = [
-        [
-            marker["feature"],
-            *([marker["description"]] if described else []),
-            marker["highest_class"] if overall else _direction(marker),
-            *(number(marker[key]) for key in ("effect", "effect_size", "statistic")),
-            *(p_value(marker[key]) for key in ("p", "p_maxt", "fdr")),
-        ]
-        for marker in summary["top"]
-    ]
-    headings = [
-        "Feature",
-        *(["Description"] if described else []),
-        *(
-            ["Highest in", ">Range of means", ">η²"]
-            if overall
-            else ["Direction", ">Difference", ">In SDs"]
-        ),
-        *(f">{name}" for name in (statistic, "p", "maxT p", "FDR")),
-    ]
+def _is_overall(summary: MarkersSummary) -> bool:
+    return summary.statistic in ("f", "moderated_f")
+
+
+def _to_the_right(summary: MarkersSummary, study: StudyFacts) -> str:
+    if _is_overall(summary):
+        return ""
+    positive = study.class_name(study.positive) if study.positive else "the class than in the rest"
+    return {
+        "classes": f"Those to the right are higher in {positive}.",
+        "time": "Those to the right go with earlier events.",
+        "value": "Those to the right rise with the outcome.",
+    }[summary.outcome]
+
+
+def _direction(marker: Marker, summary: MarkersSummary, study: StudyFacts) -> str:
+    if marker.highest_class:
+        return f"Highest in {study.class_name(marker.highest_class)}"
+    if not marker.direction:
+        return marker.note
+    words = {
+        "classes": [
+            f"{way} in {study.class_name(marker.class_name)}" for way in ("Lower", "Higher")
+        ],
+        "time": ["Lower risk", "Higher risk"],
+        "value": ["Falls with it", "Rises with it"],
+    }
+    return words[summary.outcome][marker.direction == "up"]
+
+
+def _top(summary: MarkersSummary, study: StudyFacts) -> Listing:
+    top = summary.top
+    effect = "Range of means" if _is_overall(summary) else _EFFECTS[summary.outcome]
+    effects = {f">{effect}": [number(own.effect) for own in top]}
+    if summary.outcome == "time":
+        ends = [(own.hazard_ratio, own.hazard_ratio_low, own.hazard_ratio_high) for own in top]
+        effects = {">Hazard ratio": ["{} ({} to {})".format(*map(number, own)) for own in ends]}
+    columns = {
+        "Feature": [feature_name(own.feature, own.symbol) for own in top],
+        "Description": [(own.description or "")[:120] for own in top],
+        "Direction": [_direction(own, summary, study) for own in top],
+        **effects,
+        f">{_STATISTICS[summary.statistic]}": [number(own.statistic) for own in top],
+        ">p": [p_value(own.p) for own in top],
+        ">maxT p": [p_value(own.p_maxt) for own in top],
+        ">FDR": [p_value(own.fdr) for own in top],
+    }
     caption = (
-        f"The strongest {len(rows)} of {summary['tests']:,} tests. The maxT p allows for every "
+        f"The strongest {len(top)} of {summary.tests:,} tests. The maxT p allows for every "
         "test made; the FDR is the share of false findings expected down to that row."
     )
-    return Listing("Strongest markers", caption, headings, rows)
+    return Listing.of("Strongest markers", caption, columns)
 
 
-def _direction(marker: Document) -> str:
-    word = {"up": "Higher", "down": "Lower"}.get(marker["direction"])
-    return f"{word} in {marker['class']}" if word else marker["note"]
+def _leading(results: JobResults, summary: MarkersSummary) -> list[Names]:
+    if summary.tests <= len(summary.top):
+        return []
+    names: dict[str, None] = {}
+    for part in results.read_parts("markers/markers"):
+        names |= dict.fromkeys(feature_names(part.drop_duplicates("feature").head(_FINDABLE)))
+        if len(names) >= _FINDABLE:
+            break
+    ranked = [f"{rank}.\N{NO-BREAK SPACE}{name}" for rank, name in enumerate(names, 1)][:_FINDABLE]
+    caption = "In order of strength, significant or not, for the browser’s Find."
+    return [Names(f"The leading {len(ranked):,} features", caption, ranked, printed=False)]
 
 
-def _by_class(summary: Document) -> Listing:
-    rows = [
-        [name, f"{counts['p_maxt']:,}", f"{counts['fdr']:,}"]
-        for name, counts in summary["by_class"].items()
-    ]
-    headings = ["Class", f">maxT p ≤ {summary['alpha']:g}", f">FDR ≤ {summary['alpha']:g}"]
-    return Listing("Markers of each class", "Features that differ from the rest.", headings, rows)
-
-
-def _methods(spec: Document, summary: Document, positive: str | None) -> str:
-    sides = "" if spec["statistic"] == "f" else ", two-sided"
-    sides += ", for each class against the rest" if sides and positive is None else ""
-    floor = " Each SD was raised to at least 0.2 of its class’s mean." if spec["sd_floor"] else ""
-    count = f"{summary['permutations']:,}"
-    null = (
-        f"all {count} possible labellings" if summary["exact"] else f"{count} random permutations"
-    )
-    text = (
-        f"Each of {summary['features']:,} features was tested with "
-        f"{_STATISTICS[spec['statistic']][1]}{sides}.{floor} P-values came from {null} and were "
-        "adjusted over all tests by Westfall and Young’s step-down maxT. False discovery rates "
-        "came from the null distribution pooled over all tests in "
-        f"{summary['pooled_permutations']:,} permutations."
-    )
-    if spec["ranks"]:
-        text += (
-            f" The {spec['ranks']} best markers of each class were also compared, rank by rank, "
-            f"with those of {summary['ranked_permutations']:,} permutations (Golub’s test)."
-        )
-    return text
+def _by_class(summary: MarkersSummary) -> Listing:
+    counts = summary.by_class.values()
+    columns = {
+        "Class": list(summary.by_class),
+        f">maxT p ≤ {summary.alpha:g}": [f"{own.p_maxt:,}" for own in counts],
+        f">FDR ≤ {summary.alpha:g}": [f"{own.fdr:,}" for own in counts],
+    }
+    return Listing.of("Markers of each class", "Features that differ from the rest.", columns)

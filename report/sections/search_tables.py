@@ -1,88 +1,101 @@
 """The tables of the section on `search`."""
 
+from collections import defaultdict
+from collections.abc import Callable
+
 import pandas as pd
 
 from panelforge.core.results import JobResults
-from panelforge.core.shards import Document
-from panelforge.report.blocks import Listing
-from panelforge.report.sections import calls
-from panelforge.report.wording import MISSING, number, p_value, percent, series
+from panelforge.report.blocks import MOST_ROWS, Listing
+from panelforge.report.reading import feature_names, rows_of, texts
+from panelforge.report.sections import held_out
+from panelforge.report.wording import interval, number, p_value, percent, series, title_of
+from panelforge.tasks.search.summary import Check, SearchSummary
 
-_MOST_FEATURES, _MOST_SETS, _MOST_SUBGROUPS, _MOST_CALLS = 60, 10, 60, 6
-_MOST_BARE_FEATURES = 12
-_NOT_ANNOTATION = {"feature", "in_panel", "count", "frequency", "p", "fdr", "fold_frequency"}
+_MOST_SETS, _MOST_CALLS, _MOST_NOTES, _LONGEST_NOTE = 10, 6, 2, 80
+_NOT_NOTES = {
+    *("feature", "symbol", "in_panel", "count", "frequency", "fdr", "fold_frequency", "stand_ins")
+}
+_AMONG = {"panel": "The panel", "reliable": "The reliable features"}
 
 
-def listings(results: JobResults, tables: dict[str, pd.DataFrame]) -> list[Listing]:
-    summary, spec = results.summaries["search"], results.spec["search"]
-    found = []
-    if "calls" in tables and (spec["subgroup"] or tables["calls"]["call"].nunique() <= _MOST_CALLS):
-        found.append(_calls(tables["calls"], summary))
-    found.append(_panel(tables["features"], spec))
-    if summary["checks"]:
-        rows = [
-            [
-                "Concern" if check["flagged"] else "No concern" if _was_made(check) else "Not made",
-                check["finding"],
-            ]
-            for check in summary["checks"]
-        ]
+def panel(results: JobResults, features: pd.DataFrame) -> Listing:
+    rows, spares = features[features["in_panel"]], rows_of(results, "search/stand_ins")
+    stand_ins = defaultdict(list)
+    columns = (texts(spares, name) for name in ("feature", "stand_in", "stand_in_symbol"))
+    for feature, stand_in, symbol in zip(*columns, strict=True):
+        stand_ins[feature].append(symbol or stand_in)
+
+    def cells(column: str, write: Callable[[float], str]) -> list[str]:
+        return list(map(write, rows[column])) if column in rows and rows[column].count() else []
+
+    notes = [column for column in rows.columns if column not in _NOT_NOTES][:_MOST_NOTES]
+    table = {
+        "Feature": feature_names(rows),
+        **{f" {name}": [cell[:_LONGEST_NOTE] for cell in texts(rows, name)] for name in notes},
+        ">Folds": cells("fold_frequency", percent),
+        ">Subsamples": cells("frequency", percent),
+        ">FDR": cells("fdr", p_value),
+        "Stand-ins": [", ".join(stand_ins[name]) for name in texts(rows, "feature")],
+    }
+    meanings = {
+        ">Folds": "A feature that few folds chose depends on particular samples.",
+        ">FDR": "Subsamples and FDR are from stability selection.",
+        "Stand-ins": "A stand-in follows a feature closely enough to replace it.",
+    }
+    caption = " ".join(text for heading, text in meanings.items() if any(table[heading]))
+    return Listing.of("The panel", caption, table)
+
+
+def listings(results: JobResults, summary: SearchSummary) -> list[Listing]:
+    found, calls = [], rows_of(results, "search/calls")
+    if len(calls) and (
+        results.spec["search"]["subgroup"] or calls["call"].nunique() <= _MOST_CALLS
+    ):
+        found.append(_calls(calls, summary))
+    if summary.holdout and not summary.cohorts:
+        measures = summary.holdout.measures.items()
+        rows = [[title_of(name), interval(name, own)] for name, own in measures]
+        caption = "The locked model, on samples that the search never saw."
+        found.append(Listing("The test set", caption, ["Measure", ">Value (95% interval)"], rows))
+    if summary.checks:
+        rows = [[_result(check), check.finding] for check in summary.checks]
         caption = "Whether something other than the disease could explain the result."
-        found.append(
-            Listing("Checks for artefacts", caption, ["Result", "Finding"], rows, wide=True)
-        )
-    if summary["subtypes"]:
-        found.append(_subtypes(tables["subtypes"]))
-    if len(tables.get("enrichment", ())):
-        found.append(_enrichment(tables["enrichment"]))
-    if "replicates" in tables:
-        rows = [[row["feature"], percent(row["cv"])] for row in calls.records(tables["replicates"])]
+        headings = ["Result", "Finding"]
+        found.append(Listing("Checks for artefacts", caption, headings, rows, prose=True))
+    if summary.subtypes:
+        found.append(_subtypes(rows_of(results, "search/subtypes")))
+    sets = rows_of(results, "search/enrichment")
+    if len(sets) and len(sets := sets[sets["chosen"].isin(_AMONG)]):
+        found.append(_enrichment(sets.groupby("chosen", sort=False).head(_MOST_SETS)))
+    if len(peaks := rows_of(results, "search/replicates")):
         caption = "Coefficient of variation of the tallest peaks over repeats of one specimen."
-        found.append(Listing("Replicates", caption, ["m/z", ">Variation"], rows))
+        columns = {"m/z": texts(peaks, "feature"), ">Variation": list(map(percent, peaks["cv"]))}
+        found.append(Listing.of("Replicates", caption, columns))
     return found
 
 
-def _was_made(check: Document) -> bool:
-    return check["value"] is not None or check["p"] is not None
+def _result(check: Check) -> str:
+    made = check.value is not None or check.p is not None
+    return "Concern" if check.flagged else "No concern" if made else "Not made"
 
 
-def _calls(table: pd.DataFrame, summary: Document) -> Listing:
+def _calls(table: pd.DataFrame, summary: SearchSummary) -> Listing:
     rows = [
         [
             str(subgroup) or "Not given",
             f"{own['samples'].iloc[0]:,}",
             *(
-                f"{row['count']:,} ({row['low'] * 100:.0f}–{row['high']:.0%})"
-                for row in calls.records(own)
+                f"{count:,} ({percent(low)} to {percent(high)})"
+                for count, low, high in zip(own["count"], own["low"], own["high"], strict=True)
             ),
         ]
         for subgroup, own in table.groupby("subgroup", sort=False, dropna=False)
     ]
-    whose = (
-        "The second cohort’s calls" if summary["holdout"] else "Each sample’s usual held-out call"
-    )
-    caption = f"{whose}, with exact 95% intervals for the share.{calls.trend(summary['trend'])}"
+    whose = "The test samples’ calls" if summary.holdout else "Each sample’s usual held-out call"
+    caption = f"{whose}, with 95% intervals for the share.{held_out.trend(summary.trend)}"
     headings = ["Subgroup", ">Samples", *(f">Called {call}" for call in table["call"].unique())]
-    return Listing("The table of calls", caption, headings, rows[:_MOST_SUBGROUPS], wide=True)
-
-
-def _panel(features: pd.DataFrame, spec: Document) -> Listing:
-    panel = features[features["in_panel"]]
-    notes = [column for column in panel.columns if column not in _NOT_ANNOTATION][:3]
-    rows = [
-        [
-            row["feature"],
-            *(str(row[column])[:120] for column in notes),
-            percent(row["frequency"]),
-            percent(row["fold_frequency"]),
-        ]
-        for row in calls.records(panel.head(_MOST_FEATURES if notes else _MOST_BARE_FEATURES))
-    ]
-    caption = f"The {len(rows)} steadiest of its {len(panel)}. " if len(rows) < len(panel) else ""
-    if spec["outer_folds"]:
-        caption += "A feature that few folds chose depends on particular samples."
-    headings = ["Feature", *(column.lstrip(">") for column in notes), ">Runs", ">Folds"]
-    return Listing("The panel’s features", caption, headings, rows, wide=bool(notes))
+    return Listing("The table of calls", caption, headings, rows[:MOST_ROWS])
 
 
 def _subtypes(table: pd.DataFrame) -> Listing:
@@ -104,15 +117,12 @@ def _subtypes(table: pd.DataFrame) -> Listing:
 
 
 def _enrichment(table: pd.DataFrame) -> Listing:
-    rows = [
-        [
-            row["set"],
-            {"panel": "The panel", "union": "All runs"}.get(row["chosen"], MISSING),
-            f"{row['count']:,} of {row['size']:,}",
-            number(row["expected"], 1),
-            p_value(row["fdr"]),
-        ]
-        for row in calls.records(table.groupby("chosen", sort=False).head(_MOST_SETS))
-    ]
-    caption = "Against all the features that the search could have chosen."
-    return Listing("Gene sets", caption, ["Set", "Among", ">Members", ">Expected", ">FDR"], rows)
+    sizes = zip(table["count"], table["size"], strict=True)
+    columns = {
+        "Set": texts(table, "set"),
+        "Among": [_AMONG[name] for name in table["chosen"]],
+        ">Members": [f"{count:,} of {size:,}" for count, size in sizes],
+        ">Expected": [number(count, 1) for count in table["expected"]],
+        ">FDR": list(map(p_value, table["fdr"])),
+    }
+    return Listing.of("Gene sets", "Against all that the search could have chosen.", columns)

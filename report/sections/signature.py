@@ -1,62 +1,65 @@
-"""What `validate` selected: Barrier's counts, and the final signature."""
+"""The features of `validate`'s recommended model, and how steadily they were chosen."""
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from panelforge.core.results import JobResults
-from panelforge.core.shards import Document
 from panelforge.report.blocks import Listing, Section
 from panelforge.report.plots import selection
-from panelforge.report.sections import calls
+from panelforge.report.reading import feature_labels, feature_names, rows_of
+from panelforge.report.sections.held_out import whole_panel
 from panelforge.report.wording import counted, number, p_value, percent
+from panelforge.tasks.validate.summary import ValidateSummary
 
-_MOST_BARS, _MOST_ROWS = 20, 15
-
-
-def rows_of(results: JobResults, table: str, **wanted: object) -> pd.DataFrame:
-    """Some rows of a table of `validate`, read a part at a time, since it may be large."""
-    if f"validate/{table}" not in results.table_names:
-        return pd.DataFrame()
-    keys, values = list(wanted), list(wanted.values())
-    parts = results.read_parts(f"validate/{table}")
-    return pd.concat([part[(part[keys] == values).all(axis=1)] for part in parts])
+_MOST_BARS, _MOST_OUTSIDERS = 20, 5
 
 
-def add_signature(found: Section, results: JobResults, ranked: list[Document]) -> None:
-    """Of the best pipeline that has a selector, which need not be the winner."""
-    specs = {spec["name"]: spec for spec in results.spec["validate"]["pipelines"]}
-    best = next((row for row in ranked if specs[row["pipeline"]]["selector"] != "all"), ranked[0])
-    name, cell = best["pipeline"], {key: best[key] for key in ("pipeline", "size")}
-    signature = rows_of(results, "signature", **cell)
-    if signature.empty:
+def add_signature(found: Section, results: JobResults, summary: ValidateSummary) -> None:
+    cell = {"pipeline": summary.pipeline, "size": summary.size}
+    panel = rows_of(results, "validate/signature", **cell)
+    if panel.empty:
         return
-    signature = signature.sort_values("frequency", ascending=False, kind="stable")
-    found.panel_title, found.panel = f"The signature of {name}", list(signature["feature"])
-    stability = rows_of(results, "stability", **cell)
-    varies = specs[name]["selector"] != "fixed" and results.summaries["validate"]["splits"] > 1
-    if varies and len(stability):
-        last = calls.records(stability)[-1]
-        caption = (
-            f"{name} chose {last['ever']:,} different features: {last['in_50']:,} in half of the "
-            f"splits or more, and {last['in_100']:,} in all. Its stability index is "
-            f"{number(last['stability'])} (0 is random, 1 is constant)."
-        )
-        cell["train_size"] = last["train_size"]
-        found.chart("selection", "Features chosen most often", caption, _counts, results, cell)
-    if varies and len(stability) > 1:
-        title = "Signature by training size"
-        caption = "How many features are in at least a given share of the signatures."
-        found.chart("variability", title, caption, selection.variability, stability)
-    rows = [
-        [row["feature"], percent(row["frequency"]), p_value(row["p_maxt"])]
-        for row in calls.records(signature.head(_MOST_ROWS))
-    ]
-    caption = f"The locked model of {name} has {counted(len(signature), 'feature')}."
-    caption += f" These are the {len(rows)} steadiest." if len(rows) < len(signature) else ""
-    headings = ["Feature", ">Chosen in", ">maxT p"]
-    found.blocks.append(Listing("The final signature", caption, headings, rows))
+    panel = panel.sort_values(["frequency", "p_maxt"], ascending=[False, True], kind="stable")
+    caption = f"The recommended model’s {counted(len(panel), 'feature')}, the steadiest first."
+    columns = {
+        "Feature": feature_names(panel),
+        ">Splits that chose it": list(map(percent, panel["frequency"])),
+        ">maxT p": list(map(p_value, panel["p_maxt"])) if panel["p_maxt"].count() else [],
+    }
+    found.blocks.append(Listing.of("The panel", caption, columns))
+    stability = rows_of(results, "validate/stability", **cell)
+    if len(stability) and stability["ever"].max() > len(panel):
+        stability = stability.sort_values("train_size")
+        largest = stability["train_size"].iloc[-1]
+        chosen = rows_of(results, "validate/selection", **cell, train_size=largest)
+        _add_frequencies(found, panel, chosen, stability["stability"].iloc[-1])
+        if len(stability) > 1:
+            title = "Panels by training size"
+            caption = "How many features are in at least a given share of the splits’ panels."
+            found.chart("variability", title, caption, selection.variability, stability)
+    found.blocks += whole_panel(summary)
 
 
-def _counts(results: JobResults, cell: Document) -> Figure:
-    rows = rows_of(results, "selection", **cell).head(_MOST_BARS)
-    return selection.frequencies(list(rows["feature"]), list(rows["frequency"]), "Share of splits")
+def _add_frequencies(
+    found: Section, panel: pd.DataFrame, chosen: pd.DataFrame, index: float
+) -> None:
+    """The head of the panel's table, in its order, and then the likeliest features outside it."""
+    inside = panel.head(_MOST_BARS)
+    outside = chosen[~chosen["feature"].isin(panel["feature"])].head(_MOST_OUTSIDERS)
+    caption = (
+        f"The splits chose {len(chosen):,} different features; the stability index is "
+        f"{number(index)} (0 is random, 1 is constant)."
+    )
+    if len(inside) < len(panel):
+        caption += f" These are the first {len(inside)} of the table"
+        tied = (panel["frequency"].iloc[len(inside) :] == inside["frequency"].iloc[-1]).sum()
+        caption += f", and {tied:,} more tie with the last." if tied else "."
+    found.chart(
+        "selection",
+        "How often each was chosen",
+        caption,
+        selection.frequencies,
+        feature_labels(inside) + feature_labels(outside),
+        [*inside["frequency"], *outside["frequency"]],
+        [True] * len(inside) + [False] * len(outside),
+        "Share of splits",
+    )

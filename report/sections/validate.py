@@ -1,255 +1,186 @@
 """The section on `validate`."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections import Counter
 
+import pandas as pd
+
+from panelforge.core.measure import TITLES, Measure, written
 from panelforge.core.results import JobResults
-from panelforge.core.shards import Document
-from panelforge.report.blocks import Listing, Section, figure_documents
-from panelforge.report.plots import accuracy
-from panelforge.report.sections import calls
-from panelforge.report.sections.signature import add_signature, rows_of
-from panelforge.report.wording import counted, interval, p_value, percent, series
+from panelforge.report.blocks import Listing, Section
+from panelforge.report.plots import measures as plots
+from panelforge.report.reading import measure_in, measures_of, rows_of, summary_of, texts
+from panelforge.report.sections import held_out
+from panelforge.report.sections.signature import add_signature
+from panelforge.report.wording import capital, difference, interval, percent, title_of
+from panelforge.tasks.evaluation.summary import PipelineResult
+from panelforge.tasks.validate.summary import ValidateSummary
 
-_SELECTORS = {
-    "all": "all features",
-    "fixed": "a fixed signature",
-    "t": "the {} features of largest t",
-    "f": "the {} features of largest F",
-    "s2n": "the {} features of best signal to noise",
-    "rfe": "the {} features kept by recursive feature elimination",
-    "ga": "{} features found by a genetic algorithm",
-}
-_MOST_ROWS, _MOST_OPENING_ROWS = 40, 6
+_MOST_LINES = 8
+_WORTHWHILE_GAIN = 0.01
 
 
 def section(results: JobResults) -> Section:
-    return _Validation(results, results.summaries["validate"]).section()
-
-
-@dataclass(frozen=True)
-class _Validation:
-    results: JobResults
-    summary: Document
-
-    def section(self) -> Section:
-        summary, figures = self.summary, figure_documents(self.results, "validate")
-        found = Section("Validation", _methods(self.results.spec["validate"], summary))
-        self._open(found)
-        chosen = " Not corrected for its being the best." if summary["candidates"] > 1 else ""
-        caption = f"For {self._winner}, on held-out samples.{chosen}"
-        found.blocks.append(
-            calls.measures("Performance", caption, summary["uncorrected"], summary["positive"])
-        )
-        own = next(
-            each
-            for each in figures["calls"]["pipelines"]
-            if each["pipeline"] == summary["pipeline"]
-        )
-        calls.add_figures(found, own, figures["calls"]["classes"], own["roc"])
-        if null := figures.get("null"):
-            caption = (
-                f"The whole procedure, run again on shuffled labels: P = {p_value(null['p'])}."
-            )
-            found.chart(
-                "null",
-                "Against shuffled labels",
-                caption,
-                accuracy.null,
-                null["accuracy"],
-                null["count"],
-                null["observed"],
-            )
-        self._add_curves(found)
-        self._add_comparison(found)
-        add_signature(found, self.results, self._ranked)
-        if summary["positive"] is None:
-            found.blocks.append(self._classes())
-        found.blocks += _asked_for(summary, self.results.spec["validate"])
-        return found
-
-    @property
-    def _winner(self) -> str:
-        return f"{self.summary['pipeline']} on {counted(self.summary['size'], 'feature')}"
-
-    @cached_property
-    def _ranked(self) -> list[Document]:
-        """Each pipeline at its best size, the winner first."""
-        winner = self.summary["pipeline"]
-        return sorted(
-            self.summary["pipelines"], key=lambda row: (row["pipeline"] != winner, -row["accuracy"])
-        )
-
-    def _open(self, found: Section) -> None:
-        alone = len(self._ranked) == 1
-        found.scores = [
-            calls.score(f"{row['pipeline']}, {counted(row['size'], 'feature')}", row, main=alone)
-            for row in self._ranked[:_MOST_OPENING_ROWS]
-        ]
-        if not alone:
-            best = calls.score("The best, corrected for choosing it", self.summary, main=True)
-            found.scores.insert(0, best)
-        found.chance = self.summary["chance"]["majority"]
-
-    def _add_curves(self, found: Section) -> None:
-        table, summary = self.results.table("validate/performance"), self.summary
-        ranked, chance = self._ranked[: accuracy.MOST_LINES], summary["chance"]["majority"]
-        own = {row["pipeline"]: table[table["pipeline"] == row["pipeline"]] for row in ranked}
-        if any(rows["size"].nunique() > 1 for rows in own.values()):
-            found.chart(
-                "sizes",
-                "Accuracy against panel size",
-                "Shading is a 95% interval. The highest point flatters its pipeline; the figure "
-                "at the top of the page allows for that.",
-                accuracy.curves,
-                {
-                    name: rows[rows["train_size"] == summary["train_size"]]
-                    for name, rows in own.items()
-                },
-                "size",
-                "Features",
-                ("accuracy_low", "accuracy_high"),
-                chance,
-            )
-        if table["train_size"].nunique() > 1:
-            found.chart(
-                "learning",
-                "Learning curves",
-                "Each pipeline at its best size. Shading is the range that holds 95% of single "
-                "splits, which is not a confidence interval.",
-                accuracy.curves,
-                {
-                    row["pipeline"]: rows[rows["size"] == row["size"]]
-                    for row, rows in zip(ranked, own.values(), strict=True)
-                },
-                "train_size",
-                "Training samples",
-                ("split_q025", "split_q975"),
-                chance,
-            )
-
-    def _add_comparison(self, found: Section) -> None:
-        if "validate/comparison" not in self.results.table_names:
-            return
-        table, winner = self.results.table("validate/comparison"), self.summary["pipeline"]
-        table = table[table["train_size"] == self.summary["train_size"]]
-        pairs = {row["other"]: row for row in calls.records(table[table["pipeline"] == winner])}
-        for row in calls.records(table[table["other"] == winner]):
-            ends = {
-                "difference_low": -row["difference_high"],
-                "difference_high": -row["difference_low"],
-            }
-            swapped = {
-                "wins": row["losses"],
-                "losses": row["wins"],
-                "difference": -row["difference"],
-            }
-            pairs[row["pipeline"]] = row | ends | swapped
-        rivals = [row["pipeline"] for row in self._ranked[1:_MOST_ROWS]]
-        found.chart(
-            "comparison",
-            "Paired comparison",
-            f"How far {winner} is ahead of each rival on the same splits, with 95% intervals. "
-            "One that crosses zero shows no clear difference.",
-            lambda: accuracy.intervals(
-                [calls.score(name, pairs[name], "difference", main=True) for name in rivals],
-                "Lead in accuracy, in points",
-                0.0,
-                points=True,
-            ),
-        )
-        specs = self.results.spec["validate"]["pipelines"]
-        classifiers = {spec["name"]: calls.classifier(spec) for spec in specs}
-        rows = [
-            [
-                row["pipeline"],
-                classifiers[row["pipeline"]],
-                f"{row['size']:,}",
-                interval(row, "accuracy"),
-                *(
-                    f"{pairs[row['pipeline']][key]:,}" if row["pipeline"] in pairs else ""
-                    for key in ("wins", "ties", "losses")
-                ),
-            ]
-            for row in self._ranked[:_MOST_ROWS]
-        ]
-        caption = (
-            "Each at its best size, corrected for that choice alone. The counts are the splits on "
-            f"which {winner} did better, the same or worse."
-        )
-        headings = [
-            "Pipeline",
-            "Classifier",
-            ">Features",
-            ">Accuracy (95% interval)",
-            ">Wins",
-            ">Ties",
-            ">Losses",
-        ]
-        found.blocks.append(Listing("The pipelines", caption, headings, rows))
-
-    def _classes(self) -> Listing:
-        keys = ("sensitivity", "specificity", "ppv", "npv")
-        table = rows_of(self.results, "classes", pipeline=self.summary["pipeline"])
-        rows = [
-            [row["class"], *(interval(row, key) for key in keys)] for row in calls.records(table)
-        ]
-        headings = [
-            "Class",
-            ">Sensitivity",
-            ">Specificity",
-            ">Positive predictive value",
-            ">Negative predictive value",
-        ]
-        return Listing("Class by class", f"For {self._winner}, with 95% intervals.", headings, rows)
-
-
-def _asked_for(summary: Document, spec: Document) -> list[Listing]:
-    found = []
-    if trend := summary["trend"]:
-        counts = zip(trend["levels"], trend["called_positive"], trend["tested"], strict=True)
-        rows = [[level, f"{called:,} of {tested:,}"] for level, called, tested in counts]
-        headings = ["Level", f">Called {summary['positive']}"]
-        found.append(Listing(f"Calls by {trend['column']}", calls.trend(trend), headings, rows))
-    if power := summary["power"]:
-        low, high = map(percent, spec["power"])
-        caption = f"To reject a rate of {low} if it is truly {high} (exact, one-sided, 5%)."
-        rows = [[name, percent(value)] for name, value in power.items()]
-        found.append(Listing("Power", caption, ["Class", ">Power"], rows))
+    summary = summary_of(results, "validate", ValidateSummary)
+    found = held_out.section(results, "validate", "Validation", summary)
+    ranked = sorted(summary.pipelines, key=lambda own: -_main(own, summary))
+    titles = _titles(ranked)
+    _add_curves(found, results, summary, titles)
+    add_signature(found, results, summary)
+    if len(ranked) > 1:
+        _add_comparison(found, results, summary, ranked, titles)
+    if summary.outcome == "classes" and summary.positive is None:
+        found.blocks.append(_classes(results, summary))
+    found.blocks += _asked_for(results, summary)
     return found
 
 
-def _pipeline(spec: Document) -> str:
-    sizes = series(spec["sizes"] or ()).replace(" and ", " or ")
-    selector = _SELECTORS[spec["selector"]].format(sizes)
-    each = " for each binary classifier" if spec["per_classifier"] else ""
-    return f"{spec['name']} used {calls.classifier(spec)} on {selector}{each}"
+def _main(own: PipelineResult, summary: ValidateSummary) -> float:
+    measure = own.measures.get(summary.measure)
+    return measure.value if measure else float("-inf")
 
 
-def _methods(spec: Document, summary: Document) -> str:
-    repeats = spec["repeats"] or 1
-    scheme = {
-        "kfold": f"stratified {spec['folds']}-fold cross-validation, in "
-        f"{counted(repeats, 'round')}",
-        "mccv": f"Monte Carlo cross-validation, with {counted(repeats, 'split')} "
-        f"({'equal classes' if spec['balanced'] else 'stratified'}) for each training size of "
-        f"{series(spec['train_sizes'] or ())}",
-        "loo": "leave-one-out cross-validation",
-        "batch": "leaving out one batch at a time",
-        "holdout": f"a held-out test set, after training on {summary['train_size']:,} samples",
-    }[spec["scheme"]]
-    lines = [
-        f"Accuracy was estimated by {scheme}, with features selected anew in each training set.",
-        f"Pipeline {'; '.join(map(_pipeline, spec['pipelines']))}.",
-        calls.INTERVALS,
-    ]
-    if summary["candidates"] > 1:
-        lines.append(
-            f"The accuracy of the best of the {summary['candidates']} pipelines and sizes was "
-            "corrected for that choice, by repeating the choice on perturbed results."
+def _titles(pipelines: list[PipelineResult]) -> dict[str, str]:
+    """Plain names, with the job's own where two would read alike."""
+    uses = Counter(own.title for own in pipelines)
+    return {
+        own.pipeline: capital(own.title) + f" ({own.pipeline})" * (uses[own.title] > 1)
+        for own in pipelines
+    }
+
+
+def _line(rows: pd.DataFrame, x: str, measure: str) -> plots.Line:
+    points = zip(rows[x].tolist(), measure_in(rows, measure), strict=True)
+    return {at: own for at, own in sorted(points) if own.value == own.value}
+
+
+def _add_curves(
+    found: Section, results: JobResults, summary: ValidateSummary, titles: dict[str, str]
+) -> None:
+    """Of the samples that made the choice, which a test cohort's are not."""
+    table, name = rows_of(results, "validate/discovery"), summary.measure
+    if table.empty:
+        table = rows_of(results, "validate/performance")
+    shown = list(dict.fromkeys([summary.pipeline, *titles]))[:_MOST_LINES]
+    own = {pipeline: table[table["pipeline"] == pipeline] for pipeline in shown}
+    largest, chance = table["train_size"].max(), held_out.chance_of(summary)
+    by_size = {
+        titles[pipeline]: _line(rows[rows["train_size"] == largest], "size", name)
+        for pipeline, rows in own.items()
+    }
+    if any(len(line) > 1 for line in by_size.values()):
+        caption = (
+            f"Single candidates{' in the discovery samples' * bool(summary.discovery)}, so the "
+            "highest points flatter. The ring is the recommended one, and the shading its "
+            "pipeline’s 95% interval."
         )
-    if spec["permutations"]:
-        lines.append(f"All of it was repeated on {spec['permutations']:,} label permutations.")
-    if spec["prevalence"]:
-        lines.append(f"Predictive values are also given at a prevalence of {spec['prevalence']:g}.")
-    return " ".join(lines)
+        arguments = by_size, "Features", name, chance, summary.size
+        found.chart("sizes", "Performance against panel size", caption, plots.curves, *arguments)
+    sizes = {each.pipeline: each.size for each in summary.pipelines}
+    by_samples = {
+        titles[pipeline]: _line(rows[rows["size"] == sizes[pipeline]], "train_size", name)
+        for pipeline, rows in own.items()
+    }
+    if len(line := by_samples[titles[summary.pipeline]]) > 1:
+        found.notes.append(verdict := more_samples(line, name))
+        caption = f"Single candidates, each pipeline at its locked size. {verdict}"
+        arguments = by_samples, "Training samples", name, chance, None
+        found.chart("learning", "Learning curves", caption, plots.curves, *arguments)
+    else:
+        found.notes.append(
+            "To see whether more samples would help, give validate.train_sizes several sizes."
+        )
+
+
+def more_samples(line: plots.Line, name: str) -> str:
+    """A reading of the learning curve's last third or so."""
+    *earlier, last = line
+    start = min(earlier, key=lambda size: abs(size - 2 * last / 3))
+    before, after = line[start].value, line[last].value
+    verdict = "The curve has levelled, so a few more samples are unlikely to improve this model"
+    if after - before >= _WORTHWHILE_GAIN:
+        verdict = "The curve is still rising, so more samples would probably help"
+    return (
+        f"{verdict}: {TITLES[name]} goes from {written(name, before)} with {start:,} training "
+        f"samples to {written(name, after)} with {last:,}."
+    )
+
+
+def _gaps(results: JobResults, summary: ValidateSummary) -> dict[str, Measure]:
+    """Each rival's main measure less the recommended pipeline's."""
+    table, gaps = rows_of(results, "validate/comparison", train_size=summary.train_size), {}
+    paired = measure_in(table, f"{summary.measure}_difference")
+    for first, other, gap in zip(
+        texts(table, "pipeline"), texts(table, "other"), paired, strict=True
+    ):
+        if other == summary.pipeline:
+            gaps[first] = gap
+        elif first == summary.pipeline:
+            gaps[other] = Measure(-gap.value, -gap.high, -gap.low)
+    return gaps
+
+
+def _add_comparison(
+    found: Section,
+    results: JobResults,
+    summary: ValidateSummary,
+    ranked: list[PipelineResult],
+    titles: dict[str, str],
+) -> None:
+    name, gaps = summary.measure, _gaps(results, summary)
+    caption = (
+        f"Single candidates, ranked by {TITLES[name]}, with 95% intervals: none is corrected for "
+        "being chosen. The difference is paired, on the same splits. "
+    )
+    caption += (
+        "These are the test samples, which chose nothing."
+        if summary.scheme == "holdout"
+        else "A smaller panel that is about as good as the best is preferred to it."
+    )
+    columns = {
+        "Pipeline": [titles[own.pipeline] for own in ranked],
+        "In the tables": [own.pipeline for own in ranked],
+        ">Features": [f"{own.size:,}" for own in ranked],
+        f">{title_of(name)}": [interval(name, own.measures.get(name)) for own in ranked],
+        ">Less the recommended": [
+            "recommended"
+            if own.pipeline == summary.pipeline
+            else difference(gaps.get(own.pipeline))
+            for own in ranked
+        ],
+    }
+    found.blocks.append(Listing.of("The pipelines", caption, columns))
+    gaps[summary.pipeline] = Measure(0, 0, 0)
+    rows = [
+        plots.Row(titles[own.pipeline], gaps[own.pipeline], own.pipeline == summary.pipeline)
+        for own in ranked[: 2 * _MOST_LINES]
+        if own.pipeline in gaps
+    ]
+    caption = "The table’s last column. An interval that crosses zero shows no clear difference."
+    label = f"{title_of(name)}, less the recommended"
+    found.chart("comparison", "Paired comparison", caption, plots.differences, rows, label)
+
+
+def _classes(results: JobResults, summary: ValidateSummary) -> Listing:
+    table = rows_of(results, "validate/classes", pipeline=summary.pipeline)
+    rows = measures_of(table)
+    columns = {
+        f">{title_of(name)}": [interval(name, own.get(name)) for own in rows]
+        for name in ("sensitivity", "specificity", "ppv", "npv")
+    }
+    caption = "Of the chosen candidate alone, with 95% intervals."
+    return Listing.of("Class by class", caption, {"Class": texts(table, "class"), **columns})
+
+
+def _asked_for(results: JobResults, summary: ValidateSummary) -> list[Listing]:
+    found = []
+    if trend := summary.trend:
+        counts = zip(trend.levels, trend.called_positive, trend.tested, strict=True)
+        rows = [[level, f"{called:,} of {tested:,}"] for level, called, tested in counts]
+        headings = ["Level", f">Called {summary.positive}"]
+        found.append(Listing(f"Calls by {trend.column}", held_out.trend(trend), headings, rows))
+    if summary.power:
+        low, high = map(percent, results.spec["validate"]["power"])
+        caption = f"To reject a rate of {low} if it is truly {high} (exact, one-sided, 5%)."
+        rows = [[name, percent(value)] for name, value in summary.power.items()]
+        found.append(Listing("Power", caption, ["Class", ">Power"], rows))
+    return found
