@@ -37,13 +37,15 @@ class Listing:
     """Its cells are sentences, so it takes the page's width and may run over pages."""
 
     @classmethod
-    def of(cls, title: str, caption: str, columns: Mapping[str, Sequence[str]]) -> Listing:
-        """From columns by heading, less those with nothing in them and the rows past a page."""
+    def of(
+        cls, title: str, caption: str, columns: Mapping[str, Sequence[str]], most: int = MOST_ROWS
+    ) -> Listing:
+        """From columns by heading, less those with nothing in them and the rows past `most`."""
         kept = {heading: cells for heading, cells in columns.items() if any(cells)}
         rows = list(zip(*kept.values(), strict=True))
-        if len(rows) > MOST_ROWS:
-            caption = f"{caption} The first {MOST_ROWS} rows of {len(rows):,}.".strip()
-        return cls(title, caption, list(kept), rows[:MOST_ROWS])
+        if len(rows) > most:
+            caption = f"{caption} The first {most} rows of {len(rows):,}.".strip()
+        return cls(title, caption, list(kept), rows[:most])
 
     @property
     def wide(self) -> bool:
@@ -76,6 +78,7 @@ class Section:
     blocks: list[Chart | Listing | Names] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What the report reads from the tables, after the headline."""
+    preface: str = ""
 
     def chart(
         self,

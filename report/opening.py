@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from panelforge.core.measure import Measure, written
 from panelforge.core.results import JobResults
 from panelforge.report.reading import summary_of
-from panelforge.report.wording import capital, counted, title_of
+from panelforge.report.study import StudyFacts
+from panelforge.report.wording import counted, title_of
 from panelforge.tasks.evaluation.summary import EvaluationSummary
 
 _MOST_MEASURES = 3
 _UNTESTED = (
     "It has not been tested on an independent cohort. Whatever is peculiar to how these samples "
-    "were chosen and handled flatters the figures above."
+    "were chosen and handled may flatter the figures above."
 )
 _UNSEEN = (
     "No automatic check raised a concern, but none can see how the samples were chosen or "
@@ -70,14 +71,15 @@ class Recommendation:
         if summary.chance and summary.chance.value is not None:
             chance = written(summary.measure, summary.chance.value)
             text += f" {title_of(summary.measure)} by chance is {chance}."
-        return capital(text)
+        return text
 
     @property
     def genes(self) -> list[str]:
         panel = self.summary.panel
         return [own or name for name, own in zip(panel, self.summary.symbols or panel, strict=True)]
 
-    def caution(self, of_the_study: list[str]) -> str:
+    def caution(self, study: StudyFacts, of_the_study: list[str]) -> str:
         """The main reason to distrust it."""
-        standing = _UNSEEN if self.summary.cohorts else _UNTESTED
+        tested = study.holdout_samples or self.summary.scheme in ("holdout", "cohort")
+        standing = _UNSEEN if tested else _UNTESTED
         return next(iter([*self.summary.warnings, *of_the_study]), standing)

@@ -36,6 +36,21 @@ def frequencies(
     return figure
 
 
+def frequency_profile(inside: Sequence[float], outside: Sequence[float]) -> Figure:
+    """For a panel too large to name."""
+    figure, axes = canvas("Features, the steadiest first", "Share of splits")
+    handles, start = [], 0
+    for shares, colour in ((inside, BLUE), (outside, PALE)):
+        steps = np.flatnonzero(np.diff(shares, prepend=-1))
+        edges = start + np.append(steps, len(shares))
+        handles.append(axes.stairs(np.take(shares, steps), edges, fill=True, color=colour))
+        start += len(shares)
+    axes.set(xlim=(0, start), ylim=(0, 1))
+    layout.in_percent(axes.yaxis)
+    layout.legend_below(figure, handles, ["In the panel", "Not in it"])
+    return figure
+
+
 def variability(rows: pd.DataFrame) -> Figure:
     """Barrier's count of the features found in at least a share of signatures."""
     figure, axes = canvas("Training samples", "Features")

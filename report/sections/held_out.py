@@ -1,5 +1,7 @@
 """What `validate` and `search` both show of the model that they lock."""
 
+from dataclasses import replace
+
 from panelforge.core.measure import TITLES, Measure
 from panelforge.core.results import JobResults
 from panelforge.report.blocks import MOST_ROWS, Listing, Names, Section
@@ -26,6 +28,8 @@ from panelforge.tasks.evaluation.summary import (
 )
 
 _MOST_CONFUSED_CLASSES, _MOST_NAMES = 80, 20_000
+_UNCORRECTED = "It shows one candidate, uncorrected for its being chosen."
+MOST_LISTED_FEATURES = 25
 
 
 def as_measure(own: Interval) -> Measure:
@@ -38,25 +42,27 @@ def chance_of(summary: EvaluationSummary) -> float | None:
 
 def is_one_of_many(summary: EvaluationSummary) -> bool:
     """The recommended candidate's own figures are flattered by its having been chosen."""
-    return summary.contenders > 1 and summary.scheme != "holdout"
+    return summary.contenders > 1 and not (summary.scheme == "holdout" and summary.cohorts)
 
 
 def section(results: JobResults, analysis: str, title: str, summary: EvaluationSummary) -> Section:
     found, study = Section(title, summary.headline, summary.warnings), StudyFacts.of(results)
     found.methods = summary.methods
     if not (results.recommended_model or "").startswith(f"{analysis}/"):
-        found.notes.append("This section’s model is not the one at the top of the page.")
+        found.preface = (
+            "This section describes a model of its own. The one that the job stands by is at the "
+            "top of the page."
+        )
     if summary.measures:
         found.blocks.append(_performance(summary, study))
     if figures := figure_of(results, analysis, "held_out", HeldOutFigures):
-        if is_one_of_many(summary):
-            found.notes.append(
-                "Quote the table of performance. The curves are of the chosen candidate alone, "
-                "and do not allow for its having been chosen."
-            )
         _add_discrimination(found, figures, summary, study)
         _add_risks(found, figures, summary)
         _add_calls(found, figures)
+        if is_one_of_many(summary):
+            found.blocks[1:] = [
+                replace(own, caption=f"{own.caption} {_UNCORRECTED}") for own in found.blocks[1:]
+            ]
         _add_null(found, figures, summary)
     _add_added_value(found, summary)
     _add_cohorts(found, summary)
@@ -136,7 +142,7 @@ def _add_risks(found: Section, figures: HeldOutFigures, summary: EvaluationSumma
 
 def _add_calls(found: Section, figures: HeldOutFigures) -> None:
     if figures.confusion and len(figures.classes) <= _MOST_CONFUSED_CLASSES:
-        caption = "Percent of each true class’s held-out calls, pooled over all splits."
+        caption = "Percent of each true class’s held-out calls, with all of them pooled."
         title, counts = "Where the calls went", figures.confusion
         found.chart("confusion", title, caption, plots.confusion, counts, figures.classes)
     # Calibration says the same, and more.
@@ -149,7 +155,9 @@ def _add_calls(found: Section, figures: HeldOutFigures) -> None:
 def _add_null(found: Section, figures: HeldOutFigures, summary: EvaluationSummary) -> None:
     if figures.null is None or figures.observed is None:
         return
-    caption = "The test outcomes" if summary.scheme == "holdout" else "All of it, on outcomes"
+    caption = (
+        "The test outcomes" if summary.scheme == "holdout" else "The whole procedure, on outcomes"
+    )
     caption += f" shuffled {counted(round(sum(figures.null.y)), 'time')}"
     caption += f": P = {p_value(summary.chance.p if summary.chance else None)}."
     if is_one_of_many(summary):
@@ -165,6 +173,8 @@ def _add_added_value(found: Section, summary: EvaluationSummary) -> None:
         f"On the same splits, with 95% intervals. To {series(added.covariates)}, the panel adds "
         f"{difference(as_measure(added))}. Judge by that paired interval, not by the overlap here."
     )
+    if is_one_of_many(summary):
+        caption += " “Both” allows for the choice of model; the panel alone is uncorrected."
     rows = [
         Row("The clinic alone", as_measure(added.clinic)),
         Row("The panel alone", as_measure(added.panel)),
@@ -175,6 +185,8 @@ def _add_added_value(found: Section, summary: EvaluationSummary) -> None:
 
 
 def _add_cohorts(found: Section, summary: EvaluationSummary) -> None:
+    if not summary.cohorts:
+        return
     name, tests = summary.measure, []
     for own in summary.cohorts:
         label = f"{own.name} ({own.samples:,})"
@@ -185,8 +197,6 @@ def _add_cohorts(found: Section, summary: EvaluationSummary) -> None:
         tests.append(("Pooled", summary.measures, True))
     if summary.discovery:
         tests.insert(0, ("Discovery, cross-validated", summary.discovery.measures, False))
-    if not summary.cohorts:
-        return
     rows = [Row(label, own[name], main) for label, own, main in tests if name in own]
     caption = "The locked model on each test set, with its samples and a 95% interval."
     if len(rows) > 1:
@@ -209,7 +219,7 @@ def _add_cohorts(found: Section, summary: EvaluationSummary) -> None:
 
 def whole_panel(summary: EvaluationSummary) -> list[Names]:
     """For a panel that its table has no room for."""
-    if len(summary.panel) <= MOST_ROWS:
+    if len(summary.panel) <= MOST_LISTED_FEATURES:
         return []
     names = list(map(feature_name, summary.panel, summary.symbols or summary.panel))
     caption = f"All {len(names):,} features."

@@ -44,7 +44,7 @@ def panel(results: JobResults, features: pd.DataFrame) -> Listing:
         "Stand-ins": "A stand-in follows a feature closely enough to replace it.",
     }
     caption = " ".join(text for heading, text in meanings.items() if any(table[heading]))
-    return Listing.of("The panel", caption, table)
+    return Listing.of("The panel", caption, table, held_out.MOST_LISTED_FEATURES)
 
 
 def listings(results: JobResults, summary: SearchSummary) -> list[Listing]:

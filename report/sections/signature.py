@@ -6,11 +6,11 @@ from panelforge.core.results import JobResults
 from panelforge.report.blocks import Listing, Section
 from panelforge.report.plots import selection
 from panelforge.report.reading import feature_labels, feature_names, rows_of
-from panelforge.report.sections.held_out import whole_panel
+from panelforge.report.sections.held_out import MOST_LISTED_FEATURES, whole_panel
 from panelforge.report.wording import counted, number, p_value, percent
 from panelforge.tasks.validate.summary import ValidateSummary
 
-_MOST_BARS, _MOST_OUTSIDERS = 20, 5
+_MOST_OUTSIDERS = 5
 
 
 def add_signature(found: Section, results: JobResults, summary: ValidateSummary) -> None:
@@ -25,7 +25,7 @@ def add_signature(found: Section, results: JobResults, summary: ValidateSummary)
         ">Splits that chose it": list(map(percent, panel["frequency"])),
         ">maxT p": list(map(p_value, panel["p_maxt"])) if panel["p_maxt"].count() else [],
     }
-    found.blocks.append(Listing.of("The panel", caption, columns))
+    found.blocks.append(Listing.of("The panel", caption, columns, MOST_LISTED_FEATURES))
     stability = rows_of(results, "validate/stability", **cell)
     if len(stability) and stability["ever"].max() > len(panel):
         stability = stability.sort_values("train_size")
@@ -42,24 +42,18 @@ def add_signature(found: Section, results: JobResults, summary: ValidateSummary)
 def _add_frequencies(
     found: Section, panel: pd.DataFrame, chosen: pd.DataFrame, index: float
 ) -> None:
-    """The head of the panel's table, in its order, and then the likeliest features outside it."""
-    inside = panel.head(_MOST_BARS)
-    outside = chosen[~chosen["feature"].isin(panel["feature"])].head(_MOST_OUTSIDERS)
+    """The whole panel in its table's order, and then the likeliest features outside it."""
+    title, outside = "How often each was chosen", chosen[~chosen["feature"].isin(panel["feature"])]
     caption = (
         f"The splits chose {len(chosen):,} different features; the stability index is "
         f"{number(index)} (0 is random, 1 is constant)."
     )
-    if len(inside) < len(panel):
-        caption += f" These are the first {len(inside)} of the table"
-        tied = (panel["frequency"].iloc[len(inside) :] == inside["frequency"].iloc[-1]).sum()
-        caption += f", and {tied:,} more tie with the last." if tied else "."
-    found.chart(
-        "selection",
-        "How often each was chosen",
-        caption,
-        selection.frequencies,
-        feature_labels(inside) + feature_labels(outside),
-        [*inside["frequency"], *outside["frequency"]],
-        [True] * len(inside) + [False] * len(outside),
-        "Share of splits",
-    )
+    if len(panel) > MOST_LISTED_FEATURES:
+        caption += f" Every split chose {(panel['frequency'] == 1).sum():,} of the panel’s."
+        shares = panel["frequency"].tolist(), outside["frequency"].head(len(panel)).tolist()
+        found.chart("selection", title, caption, selection.frequency_profile, *shares)
+        return
+    rows = pd.concat([panel, outside.head(_MOST_OUTSIDERS)])
+    in_panel = [row < len(panel) for row in range(len(rows))]
+    bars = feature_labels(rows), rows["frequency"].tolist(), in_panel, "Share of splits"
+    found.chart("selection", title, caption, selection.frequencies, *bars)

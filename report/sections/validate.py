@@ -81,11 +81,10 @@ def _add_curves(
         for pipeline, rows in own.items()
     }
     if len(line := by_samples[titles[summary.pipeline]]) > 1:
-        found.notes.append(verdict := more_samples(line, name))
-        caption = f"Single candidates, each pipeline at its locked size. {verdict}"
+        caption = f"Single candidates, each pipeline at its locked size. {more_samples(line, name)}"
         arguments = by_samples, "Training samples", name, chance, None
         found.chart("learning", "Learning curves", caption, plots.curves, *arguments)
-    else:
+    elif summary.scheme != "holdout":
         found.notes.append(
             "To see whether more samples would help, give validate.train_sizes several sizes."
         )
@@ -96,11 +95,11 @@ def more_samples(line: plots.Line, name: str) -> str:
     *earlier, last = line
     start = min(earlier, key=lambda size: abs(size - 2 * last / 3))
     before, after = line[start].value, line[last].value
-    verdict = "The curve has levelled, so a few more samples are unlikely to improve this model"
+    verdict = "The learning curve has levelled, so a few more samples may add little"
     if after - before >= _WORTHWHILE_GAIN:
-        verdict = "The curve is still rising, so more samples would probably help"
+        verdict = "The learning curve is still rising, so more samples would probably help"
     return (
-        f"{verdict}: {TITLES[name]} goes from {written(name, before)} with {start:,} training "
+        f"{verdict}: the chosen candidate’s {TITLES[name]} goes from {written(name, before)} with {start:,} training "
         f"samples to {written(name, after)} with {last:,}."
     )
 
@@ -133,7 +132,7 @@ def _add_comparison(
     )
     caption += (
         "These are the test samples, which chose nothing."
-        if summary.scheme == "holdout"
+        if summary.scheme == "holdout" and summary.cohorts
         else "A smaller panel that is about as good as the best is preferred to it."
     )
     columns = {
@@ -155,7 +154,10 @@ def _add_comparison(
         for own in ranked[: 2 * _MOST_LINES]
         if own.pipeline in gaps
     ]
-    caption = "The table’s last column. An interval that crosses zero shows no clear difference."
+    caption = (
+        "Single candidates on the same splits, ranked as in the table of pipelines. An interval "
+        "that crosses zero shows no clear difference."
+    )
     label = f"{title_of(name)}, less the recommended"
     found.chart("comparison", "Paired comparison", caption, plots.differences, rows, label)
 
@@ -167,7 +169,7 @@ def _classes(results: JobResults, summary: ValidateSummary) -> Listing:
         f">{title_of(name)}": [interval(name, own.get(name)) for own in rows]
         for name in ("sensitivity", "specificity", "ppv", "npv")
     }
-    caption = "Of the chosen candidate alone, with 95% intervals."
+    caption = "Of the chosen candidate alone, uncorrected, with 95% intervals."
     return Listing.of("Class by class", caption, {"Class": texts(table, "class"), **columns})
 
 
