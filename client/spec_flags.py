@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from inspect import Parameter
-from os.path import isfile
+from os.path import exists, isfile
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -120,6 +120,8 @@ class Flag:
         if isinstance(given, str):
             return convert(given)
         # Unlike Path.is_file, this takes a list of ids that is too long for a file name.
+        if Path in kinds and all(map(exists, given)):  # a file's name may hold a comma
+            return given
         if FeatureList in get_args(self.field.annotation) and isfile(given[0]):  # noqa: PTH113
             return given[0] if len(given) == 1 else given
         # Names may hold commas, so a flag that is repeated is taken as it stands.

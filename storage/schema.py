@@ -180,7 +180,7 @@ RESULT_TABLES = {
     for table in (
         _result_table(
             "feature_scores",
-            text="feature class pipeline direction note",
+            text="feature class pipeline direction note symbol",
             whole="size train_size rank count n",
             real="statistic p p_maxt fdr score effect effect_size mean_class mean_rest frequency",
         ),
@@ -188,20 +188,20 @@ RESULT_TABLES = {
             "splits",
             text="pipeline sample role",
             whole="size train_size split held_out absent_classes constant_features",
-            real="accuracy",
+            real="accuracy c_index r2",
         ),
         _result_table(
             "predictions",
-            text="pipeline sample label predicted",
-            whole="size train_size split",
-            real="confidence score",
+            text="pipeline sample label predicted risk_group",
+            whole="size train_size split event",
+            real="confidence score probability time risk event_free value",
         ),
         _result_table(
             "measures",
             text="pipeline class measure",
             whole="size train_size split held_out absent_classes constant_features",
             real="accuracy accuracy_low accuracy_high balanced_accuracy sensitivity specificity "
-            "ppv npv auc value low high p",
+            "ppv npv auc value low high p c_index r2",
         ),
         _result_table(
             "panels",

@@ -107,8 +107,8 @@ def submit(data: object, labels: object = None, **options: Unpack[keywords.JobKe
     placing = {key: given.pop(key) for key in _PLACING if key in given}
     progress = given.pop("progress", True)
     checked = _load_settings(settings)
-    spec, study = _prepare(data, labels, given, progress=progress)
-    return Job(runs.submit(spec, study, checked, **placing), **settings)
+    spec, study, matrix = _prepare(data, labels, given, progress=progress)
+    return Job(runs.submit(spec, study, checked, matrix=matrix, **placing), **settings)
 
 
 def run(data: object, labels: object = None, **options: Unpack[keywords.RunKeywords]) -> Results:
@@ -141,7 +141,7 @@ def _analyse(analysis: str, data: object, labels: object, options: Mapping[str, 
 
 def _prepare(
     data: object, labels: object, given: dict[str, Any], *, progress: bool
-) -> tuple[JobSpec, Study]:
+) -> tuple[JobSpec, Study, Path | None]:
     reading: Any
     if isinstance(data, str | os.PathLike) and Path(data).suffix.lower() == ".toml":
         if given or labels is not None:
@@ -157,7 +157,8 @@ def _prepare(
         preprocess = {key: given.pop(key) for key in preprocessing if key in given}
         spec = JobSpec.parse({"preprocess": preprocess, **given})
     needs_labels = any(table.needs_labels for table in spec.analyses.values())
-    return spec, _read(data, labels, reading, needs_labels=needs_labels, progress=progress)
+    study = _read(data, labels, reading, needs_labels=needs_labels, progress=progress)
+    return spec, study, Path(data) if isinstance(data, str | os.PathLike) else None
 
 
 def _read(

@@ -21,8 +21,8 @@ from panelforge.methods.outcomes.predictions import Calls
 ROC_STEPS = 200
 FORECAST_STEPS = 200
 CONFIDENCE_EDGES = np.linspace(-2, 3, 101)
-# Leave-one-out ranks scores from different fits, which adds noise of its own.
-_POOLED_INFLATION = 1.3
+# The AUC has less noise of its own than accuracy, so that between training sets counts for more.
+_RANK_INFLATION = 1.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,7 +227,7 @@ class ClassEstimate(Estimate):
         overlap = (1 - area) / (2 - area) + area / (1 + area)
         variances = (1 + max(own.sum() / 2 - 1, 0) * overlap) / (own * (own.sum() - own))
         trials = len(own) / 2 / variances.mean()
-        trials /= self.inflation * (_POOLED_INFLATION if self.scheme == "loo" else 1)
+        trials /= self.inflation * (1 if self.scheme == "holdout" else _RANK_INFLATION)
         return proportion(area, np.mean(influences, axis=0), trials)
 
     def roc(self, code: int) -> tuple[Floats, Floats]:

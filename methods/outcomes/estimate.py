@@ -20,8 +20,8 @@ from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.diagnostics import clopper_pearson
 from panelforge.methods.resampling.design import Design
 
-# The allowance grows with the share of the samples that train, up to leave-one-out's.
-_LEAST_INFLATION, _MOST_INFLATION = 1.2, 3.0
+# The allowance grows with the share of the samples that train, and most under leave-one-out.
+_LEAST_INFLATION, _MOST_INFLATION, _LEAVE_ONE_OUT_INFLATION = 1.2, 3.0, 4.0
 # A variance estimated from per-sample means loses more to repeats than the true one does.
 _PAIRED_INFLATION = 1.9
 _GRID = 2.0**28
@@ -151,9 +151,10 @@ class Estimate(ABC):
     def _overlap(self) -> float:
         if self.scheme == "holdout":
             return 1.0
+        if self.scheme == "loo":
+            return _LEAVE_ONE_OUT_INFLATION
         tested = self.sums.tested
         training = 1 - tested.mean() / max(float(self.sums.splits.sum()), float(tested.max()))
-        training = 1.0 if self.scheme == "loo" else training
         return float(_LEAST_INFLATION + (_MOST_INFLATION - _LEAST_INFLATION) * training**4)
 
     @cached_property
@@ -180,6 +181,7 @@ class Estimate(ABC):
         if self.scheme == "holdout":
             return 1.0
         repeats = self.sums.tested.sum() / np.count_nonzero(self.sums.tested)
+        repeats = np.inf if self.scheme == "loo" else repeats  # it has no noise of splits to lose
         return float(self._overlap * (_PAIRED_INFLATION - (_PAIRED_INFLATION - 1.2) / repeats))
 
     def reach(self, influence: Floats) -> float:

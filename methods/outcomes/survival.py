@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -26,6 +27,7 @@ from panelforge.methods.survival.cox import baseline_hazard, fit_cox, martingale
 RISK_GROUPS = ["low", "high"]
 # A weak prior, which matters only where a covariate's category has no event.
 _RIDGE = 0.5
+_WITHIN_SPLITS = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +173,7 @@ class Survival(Outcome):
         return SurvivalEstimate(design, sums, scheme, self)
 
     def truth_columns(self, rows: Ints) -> Columns:
-        return {"time": self.times[rows], "event": self.events[rows]}
+        return {"time": self.times[rows], "event": self.events[rows] * 1}
 
     def columns(self, predictions: Predictions) -> Columns:
         columns: Columns = {"risk": predictions.scores[:, 0]}
@@ -199,6 +201,12 @@ def usual_horizon(times: Floats, events: Bools) -> float:
 class SurvivalEstimate(Estimate):
     sums: SurvivalSums
     outcome: Survival
+
+    @cached_property
+    def noise_inflation(self) -> float:
+        """Counts within small splits overstate the variance, since each pair's own noise is in
+        both of its samples."""
+        return max(_WITHIN_SPLITS * super().noise_inflation, 1.0)
 
     def _concordance(self, pairs: Floats) -> tuple[float, Floats]:
         value, influence = self.ratio(*pairs.T)

@@ -1,6 +1,7 @@
 """A measured value as the outcome."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -19,6 +20,8 @@ from panelforge.methods.outcomes.calibration import (
 from panelforge.methods.outcomes.estimate import Accumulator, Estimate, HeldOut, Statistic
 from panelforge.methods.outcomes.predictions import Predictions
 from panelforge.methods.resampling.design import Design, quantile_strata
+
+_TRAINING_LUCK = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +134,15 @@ class ValueEstimate(Estimate):
     sums: ValueSums
     outcome: Values
 
+    @cached_property
+    def noise_inflation(self) -> float:
+        """Squared errors feel the luck of the training samples more than ranks and calls do."""
+        return super().noise_inflation * (1 if self.scheme == "holdout" else _TRAINING_LUCK)
+
+    def reach(self, influence: Floats) -> float:
+        """Predictions that hardly vary have no influence, yet their own mean is an estimate."""
+        return super().reach(np.append(influence, 1 / self.independent(self.sums.tested)))
+
     def _unexplained(self) -> tuple[float, Floats]:
         spread = self.sums.tested * self.outcome.deviations**2
         return self.ratio(self.sums.squared_errors, spread + 1e-12)
@@ -142,7 +154,7 @@ class ValueEstimate(Estimate):
         left, influence = self._unexplained()
         error, moves = self.ratio(self.sums.absolute_errors * self.outcome.unit, self.sums.tested)
         wide, narrow = (
-            float(np.exp(min(self.reach(terms) / max(value, 1e-12), 20)))
+            float(np.exp(min(self.reach(terms / max(value, 1e-12)), 20)))
             for value, terms in ((left, influence), (error, moves))
         )
         explained = Statistic(

@@ -58,7 +58,8 @@ class Profiles:
         whole = np.array_equal(rows, everyone) and np.array_equal(features, everything)
         if whole and not np.fmin.reduce(self.values, axis=None) < floor:
             return self.values
-        values = self.values[np.ix_(rows, features)]
+        some = len(rows) < len(everyone) or not np.array_equal(rows, everyone)
+        values = self.values[np.ix_(rows, features)] if some else self.values.take(features, axis=1)
         return np.asarray(np.maximum(values, floor, out=values))
 
 

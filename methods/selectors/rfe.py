@@ -16,6 +16,10 @@ class Elimination(Selector):
     words = "recursive feature elimination by linear SVMs, a tenth at a time (Guyon et al. 2002)"
     keys = ("c", "per_classifier")
 
+    def stop_at(self, sizes: Sequence[int]) -> int:
+        """Smaller panels take the features of largest weight at this size."""
+        return sizes[-1]
+
     @classmethod
     def refuse(cls, options: StepOptions, shape: Shape) -> None:
         check_samples(shape.samples)
@@ -27,7 +31,7 @@ class Elimination(Selector):
         design, options = training.design, self.options
         signs = signs_of(self.model.scheme(options), design.labels, design.n_classes)
         rank = rfe.rank_per_classifier if options.per_classifier else rfe.rank_jointly
-        ranking = rank(training.x, signs, options.c, sizes[0])
+        ranking = rank(training.x, signs, options.c, self.stop_at(sizes))
         return [Panel.leading(ranking, size) for size in sizes]
 
     def seconds(self, shape: Shape, sizes: Sequence[int]) -> float:
@@ -40,3 +44,10 @@ class Elimination(Selector):
         products = 5e-11 * cells * shape.samples * (1 + paths * share**2)
         rounds = 60 * (paths * 1e-4 + solving_seconds(scheme, shape))
         return products + rounds + 2e-9 * cells * (1 + svms * share)
+
+
+class FullElimination(Elimination):
+    """It goes on to the smallest size, so that each panel is the one that size alone would get."""
+
+    def stop_at(self, sizes: Sequence[int]) -> int:
+        return sizes[0]

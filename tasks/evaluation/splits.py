@@ -71,7 +71,9 @@ class Splits:
         tested = (
             len(design) - self.asked_size if self.asked_size else len(design) / total * self.repeats
         )
-        most = int(min(_ROUND_ROWS / (self.candidates * tested), 2e6 / len(design), _MOST_ROUND))
+        most = int(
+            min(_ROUND_ROWS / (self.candidates * max(tested, 1)), 2e6 / len(design), _MOST_ROUND)
+        )
         most = max(most // (3 if self.nested else 1), _LEAST_ROUND)
         if self.scheme == "loo":  # interleaved, in case the samples are sorted by their outcome
             count = -(-total // max(most, 100))

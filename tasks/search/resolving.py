@@ -12,6 +12,7 @@ from panelforge.methods.pipelines.pipeline import Pipeline
 from panelforge.methods.preprocess.scaling import learn_scaling
 from panelforge.methods.selectors import genetic
 from panelforge.methods.selectors.registry import selector_class
+from panelforge.methods.selectors.rfe import FullElimination
 from panelforge.methods.steps import Shape
 from panelforge.methods.streams import Stream
 from panelforge.tasks.context import Context
@@ -59,7 +60,7 @@ def setup_of(spec: SearchSpec, context: Context, stream: Stream) -> Setup:
     }
     baselines, shape = [], Shape(len(samples), kept, samples.outcome.outputs, kept)
     for name, selector in rivals.items() if spec.outer_folds else ():
-        kind = selector_class(selector)
+        kind = FullElimination if name == "rfe" else selector_class(selector)
         own = options.replace(
             name=name,
             selector=selector,

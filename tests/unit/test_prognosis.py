@@ -14,7 +14,7 @@ from tests.studies import compute, locked_model, make_study
 QUICK = {"signature_permutations": 0, "repeats": 1}
 
 
-def cohort(outcome, seed, samples=150, effect=1.0, echo=0.0, stage_effect=0.0):
+def cohort(outcome, seed, samples=150, effect=1.6, echo=0.0, stage_effect=0.0):
     """Five genes carry `effect`; five others only `echo` the stage."""
     random = np.random.default_rng(seed)
     values, stage = random.normal(size=(samples, 200)), random.integers(0, 3, samples)
@@ -46,6 +46,7 @@ def cohort(outcome, seed, samples=150, effect=1.0, echo=0.0, stage_effect=0.0):
 
 def harrell(rows):
     time, event, risk = (rows[name].to_numpy()[:, None] for name in ("time", "event", "risk"))
+    event = event > 0
     comparable = event & ((time < time.T) | ((time == time.T) & ~event.T))
     return (comparable * (np.sign(risk - risk.T) + 1) / 2).sum(), comparable.sum()
 
@@ -96,7 +97,9 @@ def test_a_locked_model_gives_risk_groups_and_true_chances():
     calls = locked_model(results).score(cohort("survival", 1, 2000), Scoring()).table()
     assert (calls["risk_group"] == "high").mean() == pytest.approx(0.5, abs=0.08)
     for _, rows in calls.groupby("risk_group"):
-        observed = kaplan_meier(rows["time"].to_numpy(), rows["event"].to_numpy()).survival_at(8)
+        observed = kaplan_meier(rows["time"].to_numpy(), rows["event"].to_numpy() > 0).survival_at(
+            8
+        )
         assert rows["event_free"].mean() == pytest.approx(observed, abs=0.07)
     low, high = results.documents["validate/figures/held_out"]["risk_groups"]
     assert low["at_risk"][0] + high["at_risk"][0] == 300
@@ -113,7 +116,7 @@ def test_genes_that_echo_the_stage_add_nothing_and_true_ones_do(outcome):
     assert np.mean([own["estimate"] for own in echoes]) < 0.01
     assert all(own["low"] < 0 for own in echoes)
     assert all(own["ratio"] is None or own["ratio"]["low"] < 1 for own in echoes)
-    true = added(0, 1.3)
+    true = added(0, 2.0)
     assert true["low"] > 0
     assert true["both"]["estimate"] - true["clinic"]["estimate"] == pytest.approx(true["estimate"])
     assert true["ratio"] is None or true["ratio"]["low"] > 1

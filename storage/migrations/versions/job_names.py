@@ -1,4 +1,4 @@
-"""Jobs have names, and a worker can say why it cannot compute."""
+"""Jobs have names, a worker can say why it cannot compute, and results have more outcomes."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -7,7 +7,22 @@ revision = "2"
 down_revision = "1"
 
 
+_RESULT_COLUMNS = {
+    "predictions": {
+        "risk_group": sa.Text,
+        "event": sa.BigInteger,
+        **dict.fromkeys(("probability", "time", "risk", "event_free", "value"), sa.Double),
+    },
+    "splits": dict.fromkeys(("c_index", "r2"), sa.Double),
+    "measures": dict.fromkeys(("c_index", "r2"), sa.Double),
+    "feature_scores": {"symbol": sa.Text},
+}
+
+
 def upgrade() -> None:
+    for table, columns in _RESULT_COLUMNS.items():
+        for name, kind in columns.items():
+            op.add_column(table, sa.Column(name, kind()))
     op.add_column("workers", sa.Column("fault", sa.Text()))
     op.add_column("jobs", sa.Column("job_name", sa.Text(), nullable=False, server_default=""))
     jobs = sa.table("jobs", sa.column("serial"), sa.column("study", sa.JSON), sa.column("job_name"))
