@@ -19,7 +19,9 @@ class _OneClass(Classifier):
         return {}
 
     def call(self, x: Floats) -> Calls:
-        return Calls.from_log_odds(np.zeros((len(x), 1)))
+        """A call with no rival deserves no confidence."""
+        zeros = np.zeros((len(x), 1))
+        return Calls(zeros, np.zeros(len(x), np.int64), zeros[:, 0], zeros[:, 0] > 0, zeros + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +48,6 @@ class Fitted:
         own = self.model.call(x)
         if not isinstance(own, Calls):
             return own
-        if len(self.present) == 1:  # a call with no rival deserves no confidence
-            own = replace(own, confidence=0 * own.confidence, high_confidence=own.predicted > 0)
         return own.among(self.present, self.outputs)
 
     def pruned(self) -> tuple[Ints | None, "Fitted"]:
