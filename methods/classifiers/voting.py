@@ -56,12 +56,12 @@ def _by_classifier(rows: Floats, panels: Ints | None) -> Floats:
 
 @kernel
 def _weigh(means: Floats, scatters: Floats, sizes: Ints, contrasts: Ints) -> tuple[Floats, Floats]:
-    """Each binary classifier's weights and midpoints. Its rival's moments are pooled from its classes'."""
-    binaries, (_, panels, size) = len(contrasts), means.shape
-    weights, midpoints = np.empty((binaries, size)), np.empty((binaries, size))
+    """Each binary classifier's weights and midpoints. Rival classes' moments are pooled."""
+    classifiers, (_, panels, size) = len(contrasts), means.shape
+    weights, midpoints = np.empty((classifiers, size)), np.empty((classifiers, size))
     gaps, squares = np.empty(size), np.empty(size)
-    for binary in range(binaries):
-        own, other, panel = contrasts[binary, 0], contrasts[binary, 1], binary % panels
+    for classifier in range(classifiers):
+        own, other, panel = contrasts[classifier, 0], contrasts[classifier, 1], classifier % panels
         count, mean, scatter = 0, means[own, panel], scatters[own, panel]
         for j in range(size):
             gaps[j] = squares[j] = 0.0
@@ -75,7 +75,7 @@ def _weigh(means: Floats, scatters: Floats, sizes: Ints, contrasts: Ints) -> tup
                     gaps[j] += rivals * gap
                     squares[j] += rival_scatter[j] + rivals * gap * gap
         share, unbias, own_unbias = 1 / count, 1 / max(count - 1, 1), 1 / max(sizes[own] - 1, 1)
-        weight, midpoint = weights[binary], midpoints[binary]
+        weight, midpoint = weights[classifier], midpoints[classifier]
         for j in range(size):
             gap = gaps[j] * share
             noise = np.sqrt(max(squares[j] - gaps[j] * gap, 0.0) * unbias)
@@ -88,20 +88,20 @@ def _weigh(means: Floats, scatters: Floats, sizes: Ints, contrasts: Ints) -> tup
 @kernel
 def _vote(x: Floats, weights: Floats, midpoints: Floats) -> Floats:
     strengths = np.empty((len(x), len(weights)))
-    for binary in range(len(weights)):
-        weight, midpoint = weights[binary], midpoints[binary]
+    for classifier in range(len(weights)):
+        weight, midpoint = weights[classifier], midpoints[classifier]
         for i in range(len(x)):
-            sample, total, cast = x[i, binary % x.shape[1]], 0.0, 0.0
+            sample, total, cast = x[i, classifier % x.shape[1]], 0.0, 0.0
             for j in range(len(sample)):
                 vote = weight[j] * (sample[j] - midpoint[j])
                 total += vote
                 cast += abs(vote)
-            strengths[i, binary] = total / cast if cast > 0 else 0.0
+            strengths[i, classifier] = total / cast if cast > 0 else 0.0
     return strengths
 
 
 class Neighbours(Classifier):
-    """A binary classifier's decision is its class's lead among the k nearest of its training samples."""
+    """A binary classifier decides by its class's lead among its k nearest training samples."""
 
     title = "nearest neighbours"
     words = "the {k} nearest neighbours by {distance} distance"
@@ -133,9 +133,9 @@ class Neighbours(Classifier):
         samples, labels = self.weights["samples"], self.weights["labels"]
         signs = signs_of(_scheme(self.options, self.n_classes), labels, self.n_classes)
         if "panels" in self.weights:
-            binaries = zip(self.weights["panels"], signs, strict=True)
+            classifiers = zip(self.weights["panels"], signs, strict=True)
             leads = np.hstack(
-                [self._leads(x[:, own], samples[:, own], sign[None]) for own, sign in binaries]
+                [self._leads(x[:, own], samples[:, own], sign[None]) for own, sign in classifiers]
             )
         else:
             leads = self._leads(x, samples, signs)
@@ -175,23 +175,23 @@ def _unit(x: Floats) -> Floats:
 
 @kernel
 def _poll(remoteness: Floats, signs: Floats, k: int) -> Floats:
-    """The mean sign of each binary classifier's k nearest samples; of equals, the first is nearer."""
+    """The mean sign of each binary classifier's k nearest samples; ties go to the first."""
     leads = np.empty((len(remoteness), len(signs)))
     nearest, votes = np.empty(k), np.empty(k)
     for i in range(len(remoteness)):
-        for binary in range(len(signs)):
+        for classifier in range(len(signs)):
             count = 0
             for j in range(signs.shape[1]):
-                if (count == k and remoteness[i, j] >= nearest[k - 1]) or signs[binary, j] == 0:
+                if (count == k and remoteness[i, j] >= nearest[k - 1]) or signs[classifier, j] == 0:
                     continue
                 count = min(count + 1, k)
                 at = count - 1
                 while at > 0 and nearest[at - 1] > remoteness[i, j]:
                     nearest[at], votes[at] = nearest[at - 1], votes[at - 1]
                     at -= 1
-                nearest[at], votes[at] = remoteness[i, j], signs[binary, j]
+                nearest[at], votes[at] = remoteness[i, j], signs[classifier, j]
             total = 0.0
             for j in range(count):
                 total += votes[j]
-            leads[i, binary] = total / count
+            leads[i, classifier] = total / count
     return leads

@@ -74,7 +74,7 @@ def _solve(
     cost: float,
     memory: Floats,
     members: Ints,
-    tally: Ints,
+    counters: Ints,
     out: Floats,
 ) -> None:
     """Write each SVM's coefficients, then its intercept, into its row of the zeroed `out`.
@@ -92,7 +92,7 @@ def _solve(
         if abs(balance) == size:  # one class, or none: it always wins
             out[svm, samples] = np.sign(balance)
             continue
-        m = active_set.machine(size, pointer(memory, 0), pointer(tally, 0))
+        m = active_set.machine(size, pointer(memory, 0), pointer(counters, 0))
         for sample in range(size):
             m.sign[sample] = signs[svm, members[sample]]
         active_set.fit(m, pointer(gram, 0), samples, pointer(members, 0), cost)
