@@ -4,8 +4,9 @@ from itertools import combinations
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import SVC
+from sklearn.svm import SVC, OneClassSVM
 
 from panelforge.methods.kernels.cluster_map import visiting_order
 
@@ -39,6 +40,51 @@ def rfe(x, y, size, tol=1e-3):
         ranked = remaining[best((weights**2).sum(axis=0), len(remaining))]
         remaining = np.sort(ranked[: len(ranked) - max(1, len(ranked) // 10)])
     return ranked[:size]
+
+
+def radius_margin(x, signs, size, c=1.0, tol=1e-3):
+    """Step the scales down the slope of R²‖w‖² and drop the smallest fifth, in turn."""
+    remaining, scales = np.arange(x.shape[1]), np.ones(x.shape[1])
+    while len(remaining) >= size:
+        scaled = x[:, remaining] * scales / np.sqrt(np.mean(scales**2))
+        with_slack = np.hstack([scaled, np.eye(len(x)) / np.sqrt(c)])
+        svm = SVC(kernel="linear", C=1e10, tol=tol)
+        weights = [svm.fit(with_slack[row != 0], row[row != 0]).coef_[0] for row in signs]
+        gain = np.square(weights).sum(axis=0)[: len(remaining)]
+        shares = smallest_ball(with_slack, tol)
+        cost = shares @ (scaled - shares @ scaled) ** 2
+        gain, cost = gain / gain.sum(), cost / cost.sum()
+        scales = scales * np.exp((gain - cost) / (gain + cost) / 4)
+        order = best(scales, None)
+        ranked, kept = remaining[order], order[: len(order) - max(1, len(order) // 5)]
+        remaining, scales = remaining[kept], scales[kept]
+    return ranked[:size]
+
+
+def smallest_ball(x, tol):
+    """Each sample's share in the centre. A one-class SVM on −distance² solves the same dual."""
+    svm = OneClassSVM(kernel="precomputed", nu=1 / len(x), tol=tol)
+    svm.fit(-euclidean_distances(x, squared=True))
+    return np.bincount(svm.support_, svm.dual_coef_[0], len(x))
+
+
+def gene_shaving(x, targets, clusters, size, supervision=0.9):
+    """`targets` has a column for each class, or is one centred column."""
+    x, rankings = x - x.mean(axis=0), []
+    explained = targets @ np.linalg.pinv(targets)
+    root = explained + np.sqrt(1 - supervision) * (np.eye(len(x)) - explained)
+    for _ in range(clusters):
+        weighted, remaining, shaved = root @ x, np.arange(x.shape[1]), []
+        while len(remaining) > 1:
+            component = np.linalg.svd(weighted[:, remaining], full_matrices=False)[0][:, 0]
+            ranked = remaining[best(np.abs(component @ weighted[:, remaining]), None)]
+            remaining, off = np.split(ranked, [-max(1, len(ranked) // 10)])
+            shaved = [*off, *shaved]
+        rankings.append([*remaining, *shaved])
+        core = x[:, rankings[-1][:10]]
+        mean = (core * np.sign(core[:, 0] @ core)).mean(axis=1)
+        x = x - np.outer(mean, mean @ x) / (mean @ mean)
+    return list(dict.fromkeys(np.transpose(rankings).ravel()))[:size]
 
 
 class _Selector(TransformerMixin, BaseEstimator):
@@ -85,7 +131,7 @@ def strength(first, second, x):
     return votes.sum(axis=1) / np.abs(votes).sum(axis=1)
 
 
-def by_machines(decide, x, y, new, scheme, size=None):
+def by_binary_classifiers(decide, x, y, new, scheme, size=None):
     """Calls by binary classifiers `decide(first, second, new)`, each on its own best S2N genes."""
     classes = np.unique(y)
 
@@ -117,7 +163,7 @@ class Machines(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, x):
-        return by_machines(self.decide, self.x_, self.y_, x, self.scheme, self.size)
+        return by_binary_classifiers(self.decide, self.x_, self.y_, x, self.scheme, self.size)
 
 
 class WeightedVoting(ClassifierMixin, BaseEstimator):

@@ -5,6 +5,8 @@ the dual: the dropped features are subtracted from the Gram matrix, which is nev
 unless rounding could show.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
@@ -20,13 +22,13 @@ def rank_jointly(x: Floats, signs: Floats, c: float, smallest: int = 1) -> Ints:
 
     Elimination stops once `smallest` or fewer remain; the first k are right for any larger k.
     """
-    columns = _centred_columns(x)
-    return _eliminate(columns, columns.T @ columns, signs, c, smallest)
+    columns = centred_columns(x)
+    return eliminate(columns, columns.T @ columns, _svms(signs, c), smallest)
 
 
 def rank_per_classifier(x: Floats, signs: Floats, c: float, smallest: int = 1) -> Ints:
     """SVMs × features: each SVM's own ranking, best first."""
-    columns = _centred_columns(x)
+    columns = centred_columns(x)
     gram = columns.T @ columns
     rankings = []
     for svm in signs:
@@ -36,22 +38,30 @@ def rank_per_classifier(x: Floats, signs: Floats, c: float, smallest: int = 1) -
         else:
             own, own_signs = columns.take(members, axis=1), svm[members]
             own_gram = gram[np.ix_(members, members)]
-        rankings.append(_eliminate(own, own_gram, own_signs[None], c, smallest))
+        rankings.append(eliminate(own, own_gram, _svms(own_signs[None], c), smallest))
     return np.array(rankings)
 
 
-def _centred_columns(x: Floats) -> Floats:
+def centred_columns(x: Floats) -> Floats:
     """Features × samples. Centring changes no weight and keeps the subtractions exact."""
     return np.asarray(np.subtract(x.T, x.mean(axis=0)[:, None], order="C"))
 
 
-def _eliminate(columns: Floats, gram: Floats, signs: Floats, c: float, smallest: int) -> Ints:
+def _svms(signs: Floats, c: float) -> Callable[[Floats], Floats]:
+    return lambda gram: fit_svms(gram, signs, c)[0]
+
+
+def eliminate(
+    columns: Floats, gram: Floats, fit: Callable[[Floats], Floats], smallest: int
+) -> Ints:
+    """Features, best first. `fit` turns the Gram matrix, which is overwritten, into rows of a
+    coefficient per sample; a feature's weights are its products with those rows."""
     ranking = np.empty(len(columns), dtype=np.int64)
     remaining = np.arange(len(columns))
     built_trace = np.trace(gram)
     while len(remaining) > smallest:
-        coefficients, _ = fit_svms(gram, signs, c)
-        if len(signs) == 1:
+        coefficients = fit(gram)
+        if len(coefficients) == 1:
             importance = _squared_weights(columns, remaining, coefficients[0].copy())
         else:
             importance = _summed_squared_weights(columns, remaining, coefficients.copy())
@@ -96,7 +106,7 @@ def _summed_squared_weights(columns: Floats, features: Ints, coefficients: Float
     squares, block = np.zeros(len(features) + 3), np.empty(samples * LANES)
     support, last = np.empty(samples, np.int64), len(features) - 1
     for first in range(0, svms, LANES):
-        used = 0  # samples that support one of these svms
+        used = 0  # samples that support one of these SVMs
         for sample in range(samples):
             supports = False
             for lane in range(LANES):

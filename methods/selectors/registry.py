@@ -16,6 +16,8 @@ BUILT_IN = {
     "s2n": "univariate:BySignalToNoise",
     "lasso": "lasso:Lasso",
     "rfe": "rfe:Elimination",
+    "radius_margin": "radius_margin:RadiusMargin",
+    "gene_shaving": "gene_shaving:GeneShaving",
     "ga": "genetic:Genetic",
     "fixed": "given:Signature",
     "random": "given:RandomPanel",
