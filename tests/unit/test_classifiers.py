@@ -1,6 +1,7 @@
 """Each classifier, selector and scaling step against an independent reference."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,24 +19,21 @@ from sklearn.svm import SVC
 
 from panelforge.methods import diagnostics
 from panelforge.methods.classifiers import registry
-from panelforge.methods.classifiers.fitting import Fitted, fit_classifier
-from panelforge.methods.classifiers.options import ClassifierOptions
+from panelforge.methods.classifiers.fitting import Fitted
 from panelforge.methods.kernels import shrinkage
-from panelforge.methods.preprocess.scaling import (
-    Recipe,
-    learn_scaling,
-    scale_panels,
-    transform_samples,
-)
+from panelforge.methods.options import StepOptions
+from panelforge.methods.preprocess.profiles import transform_samples
+from panelforge.methods.preprocess.recipe import Recipe
+from panelforge.methods.preprocess.scaling import learn_scaling, scale_panels
 from panelforge.methods.resampling.design import Design
-from panelforge.methods.selection import rank_features, rank_per_machine, rank_splits
-from panelforge.methods.streams import Stream
 from tests import twins
+from tests.steps import classes_of, fold_of, pipeline_of, ranked, selector_of, training_of
 from tests.studies import planted
 
 LINES = (Path(__file__).parents[1] / "references" / "classifiers.txt").read_text().splitlines()
 R = {name: np.array(values, dtype=float) for name, *values in map(str.split, LINES)}
 R_X, R_Y, R_TRAIN = R["x"].reshape(36, 40), R["y"].astype(int), R["train"] > 0
+CLASSIFIERS = [n for n in registry.BUILT_IN if "classes" in registry.model_class(n).outcomes]
 
 
 def problem(classes, features=12):
@@ -45,7 +43,8 @@ def problem(classes, features=12):
 
 
 def fit(x, y, panels=None, **options):
-    return fit_classifier(ClassifierOptions(**options), x, Design.of(y), Stream(0), panels)
+    training, classes = replace(training_of(x, y), panels=panels), len(set(y))
+    return Fitted.of(StepOptions(**options), training, np.arange(classes), classes)
 
 
 def svc(**options):
@@ -85,6 +84,23 @@ def test_mlhd_equals_lda_with_equal_priors_even_when_singular(features):
     assert (fit(x, y, classifier="mlhd").predict(new).predicted == peer.predict(new)).all()
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("features", [1, 12, 90])
+@pytest.mark.parametrize("c", [0.01, 1, 100])
+@pytest.mark.parametrize("equal", [False, True])
+def test_logistic_equals_scikit_learn(classes, features, c, equal):
+    x, y, new = problem(classes, features)
+    rows = (y > 0) | (np.arange(48) < 20)
+    x, y, new = x[rows] + 3, y[rows], new + 3
+    weights = "balanced" if equal else None
+    peer = LogisticRegression(C=c, class_weight=weights, solver="newton-cholesky", tol=1e-12).fit(
+        x, y
+    )
+    calls = fit(x, y, classifier="logistic", c=c, equal_classes=equal).predict(new)
+    assert calls.probabilities == pytest.approx(peer.predict_proba(new), abs=1e-6)
+    assert (calls.predicted == peer.predict(new)).all()
+
+
 def test_cluster_map_equals_its_twin():
     x, y, new = problem(2, features=4)
     calls = fit(x, y, classifier="cluster_map").predict(new).predicted
@@ -93,7 +109,7 @@ def test_cluster_map_equals_its_twin():
     assert set(calls) == {-1, 0, 1}
 
 
-def _machine(kernel):
+def _svm(kernel):
     def decide(first, second, new):
         signs = np.r_[np.ones(len(first)), -np.ones(len(second))]
         return svc(kernel=kernel).fit(np.r_[first, second], signs).decision_function(new)
@@ -103,15 +119,16 @@ def _machine(kernel):
 
 @pytest.mark.parametrize("scheme", ["ova", "ap"])
 @pytest.mark.parametrize("kind", ["weighted_voting", "knn", "linear", "rbf"])
-def test_each_machine_can_have_its_own_genes(scheme, kind):
+def test_each_binary_classifier_can_have_its_own_genes(scheme, kind):
     x, y, new = problem(4, features=30)
-    options, decide = {"classifier": f"svm_{scheme}", "kernel": kind}, _machine(kind)
-    if kind in registry.BUILT_IN:
+    options, decide = {"classifier": f"svm_{scheme}", "kernel": kind}, _svm(kind)
+    if kind in ("weighted_voting", "knn"):
         options = {"classifier": kind, "multiclass": scheme}
         decide = twins.neighbours_lead if kind == "knn" else twins.strength
-    panels = rank_per_machine("s2n", x, Design.of(y), 5, multiclass=scheme)
-    calls = fit(x, y, panels, **options).predict(new).predicted
-    assert (calls == twins.by_machines(decide, x, y, new, scheme, size=5)).all()
+    [panel] = selector_of("s2n", per_classifier=True, **options).path(training_of(x, y), [5])
+    fitted = fit(x[:, panel.columns], y, panel.by_classifier, **options)
+    calls = fitted.predict(new[:, panel.columns]).predicted
+    assert (calls == twins.by_binary_classifiers(decide, x, y, new, scheme, size=5)).all()
 
 
 def test_weighted_voting_strength():
@@ -121,7 +138,8 @@ def test_weighted_voting_strength():
 
 
 def test_dlda_equals_sfsmisc():
-    assert (fit(R_X[R_TRAIN], R_Y[R_TRAIN]).predict(R_X[~R_TRAIN]).predicted == R["dlda"]).all()
+    fitted = fit(R_X[R_TRAIN], R_Y[R_TRAIN], classifier="dlda")
+    assert (fitted.predict(R_X[~R_TRAIN]).predicted == R["dlda"]).all()
 
 
 def test_shrunken_centroids_equal_pamr():
@@ -152,17 +170,23 @@ def test_jonckheere_with_ties_equals_kendalls_test():
     assert p == pytest.approx(stats.kendalltau(levels, calls, method="asymptotic").pvalue)
 
 
-@pytest.mark.parametrize("name", [*registry.BUILT_IN, "RandomForestClassifier"])
+@pytest.mark.parametrize("name", [*CLASSIFIERS, "RandomForestClassifier"])
 def test_awkward_training_sets_survive_json(name):
     """Class 1 is absent, class 3 has one sample, and features are constant or repeated."""
     x, y, new = problem(4)
     rows = np.r_[np.flatnonzero(y % 2 == 0), 3]
-    x = np.column_stack([x, np.full(48, 0.1), x[:, 0]])[rows]
+    x = np.column_stack([x, np.full(48, 0.1), x[:, 0]])
     new = np.column_stack([new, new[:, :2]])
-    fitted = fit_classifier(
-        ClassifierOptions(classifier=name), x, Design.of(y).take(rows), Stream(0)
-    )
-    again = Fitted.from_document(json.loads(json.dumps(fitted.to_document(), allow_nan=False)), 4)
+    fold = fold_of(x, classes_of(y), rows, standardize=False)
+    selector = {"selector": "lasso", "sizes": [14]} if name == "lasso" else {"selector": "all"}
+    pipeline = pipeline_of(fold, classifier=name, **selector)
+    model = fold.fit(pipeline, *fold.panels(pipeline))
+    fitted, new = model.fitted, model.scaling.apply(new)
+    stored = {key: array.tolist() for key, array in fitted.model.stored().items()}
+    read = json.loads(json.dumps(stored, allow_nan=False))
+    weights = {key: np.array(array) for key, array in read.items()}
+    again = Fitted.restored(pipeline.options, weights, fitted.present, 4)
+    again.model.check(new.shape[1])
     calls = fitted.predict(new)
     assert 1 not in calls.predicted
     assert np.isfinite(calls.confidence).all()
@@ -172,26 +196,26 @@ def test_awkward_training_sets_survive_json(name):
 def test_univariate_rankings_equal_their_statistics():
     x, y, _ = problem(4, features=700)
     x = x + 1e6
-    design, two = Design.of(y), y % 2
+    two = y % 2
     t = stats.ttest_ind(x[two == 1], x[two == 0]).statistic
-    assert list(rank_features("t", x, Design.of(two), 40)) == list(twins.best(np.abs(t), 40))
-    assert list(rank_features("f", x, design, 40)) == list(twins.best(f_classif(x - 1e6, y)[0], 40))
-    assert list(rank_features("s2n", x, design, 40)) == twins.InTurn(40).fit(x, y).columns_
+    assert list(ranked("t", x, two, 40)) == list(twins.best(np.abs(t), 40))
+    assert list(ranked("f", x, y, 40)) == list(twins.best(f_classif(x - 1e6, y)[0], 40))
+    assert list(ranked("s2n", x, y, 40)) == twins.InTurn(40).fit(x, y).columns_
     by_t = twins.InTurn(40).fit(x, y, lambda a, b: stats.ttest_ind(a, b).statistic)
-    assert list(rank_features("t", x, design, 40)) == by_t.columns_
+    assert list(ranked("t", x, y, 40)) == by_t.columns_
 
 
 @pytest.mark.parametrize("selector", ["t", "f", "s2n"])
 def test_ties_go_to_the_first_feature_and_constants_come_last(selector):
     x, y, _ = problem(2, features=4)
     x = np.column_stack([np.full(48, 0.1), *[x[:, 0]] * 40])
-    assert list(rank_features(selector, x, Design.of(y), 5)) == [1, 2, 3, 4, 5]
-    assert rank_features(selector, x, Design.of(y), 41)[-1] == 0
+    assert list(ranked(selector, x, y, 5)) == [1, 2, 3, 4, 5]
+    assert ranked(selector, x, y, 41)[-1] == 0
 
 
 def test_joint_rfe_equals_a_loop_around_svc():
     x, y, _ = problem(4, features=80)
-    ours = rank_features("rfe", x, Design.of(y), 12, multiclass="ap")
+    ours = ranked("rfe", x, y, 12, classifier="svm_ap")
     assert list(ours) == list(twins.rfe(x, y, 12, tol=1e-9))
 
 
@@ -214,11 +238,8 @@ def test_scaling_equals_pandas_on_either_path(seed, features, impute, gaps):
 
     profiles = transform_samples(raw, Recipe("log2", impute=impute))
     assert np.allclose(learn_scaling(profiles, train).apply(profiles.values), expected)
-    floors = profiles.floors(trains)
-    panels, constant = rank_splits(
-        "s2n", profiles.values, design, trains, floors, 4, impute == "median"
-    )
-    assert list(panels[0]) == list(rank_features("s2n", expected[train], design.take(train), 4))
+    panels, constant = selector_of("s2n").rank_splits(profiles, design, trains, None, 4)
+    assert list(panels[0]) == list(ranked("s2n", expected[train], design.labels[train], 4))
     assert list(constant) == [1]
     stack = scale_panels(profiles, trains, panels, standardize=True)
     assert np.allclose(stack[0], expected[:, panels[0]])

@@ -12,6 +12,10 @@ from tests.studies import compute, planted
 @parametrize_with_checks(
     [
         classifiers.DLDA(),
+        classifiers.LDA(),
+        classifiers.Logistic(),
+        classifiers.Lasso(2),
+        classifiers.Lasso(inner_folds=3),
         classifiers.MLHD(),
         classifiers.ShrunkenCentroids(),
         classifiers.SVM(),
@@ -21,6 +25,7 @@ from tests.studies import compute, planted
         classifiers.ClusterMap(),
         selectors.UnivariateSelector(2),
         selectors.RFESelector(2),
+        selectors.LassoSelector(2),
         selectors.FixedSelector(),
         Preprocessor(),
     ]
@@ -48,3 +53,31 @@ def test_a_pipeline_makes_the_calls_of_a_job():
         assert margins == pytest.approx(calls["confidence"].to_numpy())
     panel = results.documents["validate/models/t-svm_ova"]["features"]
     assert set(steps.fit(x, y)[:-1].get_feature_names_out()) == set(panel)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    ("keys", "steps"),
+    [
+        ({"selector": "all", "classifier": "lda"}, [classifiers.LDA()]),
+        (
+            {"selector": "all", "classifier": "logistic", "c": 0.1, "equal_classes": True},
+            [classifiers.Logistic(c=0.1, equal_classes=True)],
+        ),
+        ({"selector": "lasso", "sizes": [6]}, [classifiers.Lasso(6)]),
+        (
+            {"selector": "lasso", "sizes": [6], "l1_ratio": 0.5, "classifier": "dlda"},
+            [selectors.LassoSelector(6, l1_ratio=0.5), classifiers.DLDA()],
+        ),
+    ],
+    ids=["lda", "logistic", "lasso", "lasso-dlda"],
+)
+def test_linear_estimators_make_the_calls_of_a_job(classes, keys, steps):
+    study = planted(samples=41, features=60, classes=classes, effect=0.8)
+    x, y = study.values, np.array(study.labels)
+    results = compute(study, validate={"repeats": 1, "pipelines": [keys]})
+    table, pipeline = results.table("validate/predictions"), make_pipeline(Preprocessor(), *steps)
+    assert len(table) == 41
+    for _, calls in table.groupby("split"):
+        test = np.isin(study.samples, calls["sample"])
+        assert list(pipeline.fit(x[~test], y[~test]).predict(x[test])) == list(calls["predicted"])

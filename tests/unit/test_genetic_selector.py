@@ -5,11 +5,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from panelforge.methods.classifiers.options import ClassifierOptions
 from panelforge.methods.estimators.genetic import GeneticSelector
-from panelforge.methods.genetic.select import select_panel
-from panelforge.methods.resampling.design import Design
-from panelforge.methods.streams import Stream
+from tests.steps import classes_of, fold_of, pipeline_of
 from tests.studies import planted
 
 
@@ -28,6 +25,6 @@ def test_it_finds_planted_markers_inside_a_pipeline():
 
 def test_a_fold_of_one_class_still_gives_a_panel():
     study = planted()
-    rows = np.arange(0, 40, 2)
-    design, options = Design.of(study.labels).take(rows), ClassifierOptions(classifier="svm_ap")
-    assert len(select_panel(study.values[rows], design, 4, options, Stream(1))) == 4
+    fold = fold_of(study.values, classes_of(study.labels), np.arange(0, 40, 2))
+    [panel] = fold.panels(pipeline_of(fold, selector="ga", classifier="svm_ap", sizes=[4]))
+    assert len(set(panel.columns)) == 4

@@ -8,16 +8,14 @@ from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from panelforge.methods.classifiers import lda
-from panelforge.methods.classifiers.base import Training
-from panelforge.methods.classifiers.options import ClassifierOptions
-from panelforge.methods.resampling.design import Design
-from panelforge.methods.streams import Stream
+from panelforge.methods.options import StepOptions
+from tests.steps import training_of
 
 
 def fitted(x, labels):
-    design, options = Design.of(labels), ClassifierOptions()
-    weights = lda.ShrunkenDiscriminant.learn(options, Training(x, design, Stream(0)))
-    classifier = lda.ShrunkenDiscriminant(options, design.n_classes, weights)
+    training, options = training_of(x, labels), StepOptions()
+    weights = lda.ShrunkenDiscriminant.learn(options, training)
+    classifier = lda.ShrunkenDiscriminant(options, training.design.n_classes, weights)
     classifier.check(x.shape[1])
     return classifier
 
