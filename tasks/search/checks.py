@@ -40,9 +40,7 @@ def check_noise(context: Context, stream: Stream, progress: Progress) -> list[Ch
             transform_samples(values.take(points, axis=1), Recipe()),
             min(_NOISE_POINTS, len(points)),
         )
-        options = PipelineOptions(
-            name=f"noise: {region}", selector="f", classifier="dlda", sizes=(size,)
-        )
+        options = PipelineOptions(name="noise", selector="f", classifier="dlda", sizes=(size,))
         pipeline, scheme = Pipeline.of(options, (), len(points)), (_NOISE_FOLDS, _NOISE_REPEATS)
         estimate = cross_validated(profiles, context.samples, pipeline, *scheme, stream, progress)
         accuracy, chance = estimate.measures["balanced_accuracy"], 1 / context.design.n_classes
@@ -54,7 +52,7 @@ def check_noise(context: Context, stream: Stream, progress: Progress) -> list[Ch
         if flagged:
             finding += " The classes differ in baseline or handling, and the panel may owe to that."
         found.append(
-            Check(check=pipeline.name, flagged=flagged, finding=finding, **accuracy._asdict())
+            Check(check=f"noise: {region}", flagged=flagged, finding=finding, **accuracy._asdict())
         )
     return found
 
