@@ -54,7 +54,7 @@ def radius_margin(x, signs, size, c=1.0, tol=1e-3):
         shares = smallest_ball(with_slack, tol)
         cost = shares @ (scaled - shares @ scaled) ** 2
         gain, cost = gain / gain.sum(), cost / cost.sum()
-        scales = scales * np.exp((gain - cost) / (gain + cost) / 4)
+        scales = scales * np.exp((gain - cost - 1e-10) / (gain + cost + 1e-10) / 4)
         order = best(scales, None)
         ranked, kept = remaining[order], order[: len(order) - max(1, len(order) // 5)]
         remaining, scales = remaining[kept], scales[kept]

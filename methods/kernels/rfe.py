@@ -65,7 +65,7 @@ def eliminate(
             importance = _squared_weights(columns, remaining, coefficients[0].copy())
         else:
             importance = _summed_squared_weights(columns, remaining, coefficients.copy())
-        dropping = _weakest(importance, max(1, len(remaining) // 10))
+        dropping = weakest(importance, max(1, len(remaining) // 10))
         dropped = remaining[dropping]
         ranking[len(remaining) - len(dropped) : len(remaining)] = dropped[::-1]
         importance[dropping] = -1.0
@@ -82,7 +82,7 @@ def eliminate(
     return ranking
 
 
-def _weakest(importance: Floats, count: int) -> Ints:
+def weakest(importance: Floats, count: int) -> Ints:
     """Positions of the `count` smallest, smallest first; of equals, the later goes first."""
     candidates = np.flatnonzero(importance <= np.partition(importance, count - 1)[count - 1])[::-1]
     return candidates[np.argsort(importance[candidates], kind="stable")[:count]]

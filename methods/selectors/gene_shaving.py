@@ -51,8 +51,8 @@ class GeneShaving(Selector):
         return [Panel.leading(ranking, size) for size in sizes]
 
     def seconds(self, shape: Shape, sizes: Sequence[int]) -> float:
-        rounds = 10 * np.log(1 + shape.features / 3) * (1.5e-4 + 6e-9 * shape.samples**2)
-        products = shape.samples * shape.features * (1e-8 + 6e-11 * shape.samples)
+        rounds = 10 * np.log(1 + shape.features / 3) * (3e-5 + 3e-9 * shape.samples**2)
+        products = shape.samples * shape.features * (7e-9 + 5e-11 * shape.samples)
         return float(max(shape.outputs - 1, 1) * (rounds + products))
 
 

@@ -11,13 +11,14 @@ import numpy as np
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.binary import signs_of, solving_seconds
 from panelforge.methods.jit import kernel
-from panelforge.methods.kernels.rfe import centred_columns
+from panelforge.methods.kernels.rfe import centred_columns, weakest
 from panelforge.methods.kernels.svm import check_samples, fit_svms
 from panelforge.methods.options import StepOptions
 from panelforge.methods.selectors.base import Panel, Selector
 from panelforge.methods.steps import Shape, Training
 
 _LONGEST_STEP = 0.5  # in the logarithm of a squared scale
+_NO_SHARE = 1e-10  # or rounding would steer a feature that is constant among the deciding samples
 _TOLERANCE = 1e-9
 _MOVES_PER_SAMPLE = 1000
 
@@ -42,42 +43,42 @@ class RadiusMargin(Selector):
 
     def seconds(self, shape: Shape, sizes: Sequence[int]) -> float:
         rounds = 1 + np.log(max(shape.features / sizes[0], 1)) / np.log(1.25)
-        solving = 1.5e-4 + solving_seconds(self.model.scheme(self.options), shape)
+        solving = 6e-5 + solving_seconds(self.model.scheme(self.options), shape) / 3
         cells = shape.samples * shape.features
-        return float(rounds * solving + cells * (1.5e-8 + 1.3e-10 * shape.samples))
+        return float(rounds * solving + cells * (6e-9 + 9e-11 * shape.samples))
 
 
 def _rank(x: Floats, signs: Floats, c: float, smallest: int) -> Ints:
     """Features, best first. The first k are right for any k from `smallest`."""
-    scaled, ranking = centred_columns(x), np.arange(x.shape[1])
-    squared_scales, ball = np.ones(len(scaled)), np.eye(1, len(x))[0]
+    scaled, remaining = centred_columns(x), np.arange(x.shape[1])
+    ranking, squared_scales, ball = remaining.copy(), np.ones(len(scaled)), np.eye(1, len(x))[0]
     while True:
         gram = scaled.T @ scaled
         gram.flat[:: len(x) + 1] += 1 / c
         # A coefficient is C times a slack, so it never reaches this cost.
         coefficients, _ = fit_svms(gram, signs, c * len(x))
         _enclose(gram, ball)
-        rim = np.flatnonzero(ball)
-        offsets = scaled.take(rim, axis=1)
-        offsets -= (offsets @ ball[rim])[:, None]
-        weights = coefficients @ scaled.T
-        steps = _steps(np.einsum("ij,ij->j", weights, weights), offsets**2 @ ball[rim])
+        weights = scaled @ coefficients.T
+        steps = _steps(np.einsum("ij,ij->i", weights, weights), _variances(scaled, ball))
         squared_scales *= steps
-        order = np.argsort(-squared_scales, kind="stable")
-        ranking[: len(order)] = ranking[order]
-        kept = order[: len(order) - max(1, len(order) // 5)]
-        if len(kept) < smallest:
+        count, dropping = len(scaled), max(1, len(scaled) // 5)
+        last = count - dropping < smallest
+        dropped = weakest(squared_scales, count if last else dropping)
+        ranking[count - len(dropped) : count] = remaining[dropped[::-1]]
+        if last:
             return ranking
+        kept = np.delete(np.arange(count), dropped)
         mean = squared_scales[kept].mean()  # held at 1, so that C keeps its meaning
-        squared_scales, scaled = squared_scales[kept] / mean, scaled[kept]
-        scaled *= np.sqrt(steps[kept] / mean)[:, None]
+        remaining, squared_scales = remaining[kept], squared_scales[kept] / mean
+        _keep(scaled, kept, np.sqrt(steps[kept] / mean))
+        scaled = scaled[: len(kept)]
 
 
 def _steps(of_weights: Floats, of_radius: Floats) -> Floats:
     """The slope of log R²‖w‖² in a log squared scale is that feature's share of R² less its share
     of ‖w‖². Dividing by their sum bounds the step, so no line search is needed."""
     gain, cost = (part / (part.sum() or 1.0) for part in (of_weights, of_radius))
-    return np.asarray(np.exp(_LONGEST_STEP * (2 * gain / (gain + cost + 1e-300) - 1)))
+    return np.asarray(np.exp(_LONGEST_STEP * (2 * gain / (gain + cost + _NO_SHARE) - 1)))
 
 
 @kernel
@@ -107,3 +108,25 @@ def _enclose(gram: Floats, shares: Floats) -> None:
         shares[near] -= moved
         for i in range(samples):
             remoteness[i] -= 2 * moved * (gram[far, i] - gram[near, i])
+
+
+@kernel
+def _variances(columns: Floats, shares: Floats) -> Floats:
+    """Each feature's part of R²: its variance over the samples, weighted by their shares."""
+    variances = np.empty(len(columns))
+    for feature in range(len(columns)):
+        column, mean, squares = columns[feature], 0.0, 0.0
+        for i in range(len(shares)):
+            mean += shares[i] * column[i]
+            squares += shares[i] * column[i] * column[i]
+        variances[feature] = max(squares - mean * mean, 0.0)
+    return variances
+
+
+@kernel
+def _keep(columns: Floats, kept: Ints, factors: Floats) -> None:
+    """Move the ascending rows `kept` to the front, each times its factor."""
+    for row in range(len(kept)):
+        source, target, factor = columns[kept[row]], columns[row], factors[row]
+        for i in range(len(source)):
+            target[i] = source[i] * factor

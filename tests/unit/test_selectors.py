@@ -108,3 +108,9 @@ def test_markers_are_found_and_shuffled_labels_score_at_chance(name, classes):
     # 900 calls have a standard error under 0.017.
     chance = np.mean([accuracy(seed, shuffle=True) for seed in range(20)])
     assert chance == pytest.approx(1 / classes, abs=0.05)
+
+
+def test_rounding_does_not_steer_a_feature_that_takes_no_part():
+    """Clipped intensities have features that vary only in samples on no margin and no rim."""
+    steps = radius_margin._steps(np.array([1, 1e-33, 0]), np.array([1, 0, 1e-17]))
+    assert steps == pytest.approx(np.exp([0, -0.5, -0.5]))
