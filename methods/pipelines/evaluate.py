@@ -112,6 +112,8 @@ def _evaluate_stack(sets: TrainingSets, pipeline: Pipeline, constant: Ints) -> l
             panels, constant[numbers] = pipeline.selector.rank_splits(
                 profiles, design, trains, barred, most
             )
+            for row in np.flatnonzero(~sets.samples.outcome.can_learn(trains)):  # as `Fold.panels`
+                panels[row] = range(most) if barred is None else np.flatnonzero(~barred[row])[:most]
         else:
             return []
         stack = scale_panels(profiles, trains, panels, standardize=pipeline.model.standardize)
