@@ -65,7 +65,7 @@ def _outcome_axes(training: Training) -> Floats:
     residuals, design = training.samples.outcome.residuals(training.covariates), training.design
     if residuals is not None:
         return _unit(residuals - residuals.mean())[None]
-    return np.diag(design.class_sizes**-0.5).take(design.labels, axis=1)
+    return np.asarray(np.diag(design.class_sizes**-0.5).take(design.labels, axis=1))
 
 
 def _shave(columns: Floats, axes: Floats) -> Ints:

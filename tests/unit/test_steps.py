@@ -177,4 +177,8 @@ def test_many_splits_at_once_equal_one_at_a_time(
             ours, theirs = trial.predictions, expected.predictions
             assert ours.scores == pytest.approx(theirs.scores, rel=1e-6, abs=1e-5)
             assert ours.confidence == pytest.approx(theirs.confidence, abs=1e-5)
-            assert list(ours.predicted) == list(theirs.predicted)
+            # Rounding may settle a true tie, such as a gap filled midway between two classes.
+            for row in np.flatnonzero(ours.predicted != theirs.predicted):
+                calls = [ours.predicted[row], theirs.predicted[row]]
+                assert min(calls) >= 0
+                assert np.ptp(theirs.scores[row, calls]) < 1e-9
