@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, ParamSpec
 
@@ -40,16 +40,25 @@ class Listing:
     def of(
         cls, title: str, caption: str, columns: Mapping[str, Sequence[str]], most: int = MOST_ROWS
     ) -> Listing:
-        """From columns by heading, less those with nothing in them and the rows past `most`."""
+        """From columns by heading, less those with nothing in them."""
         kept = {heading: cells for heading, cells in columns.items() if any(cells)}
-        rows = list(zip(*kept.values(), strict=True))
-        if len(rows) > most:
-            caption = f"{caption} The first {most} rows of {len(rows):,}.".strip()
-        return cls(title, caption, list(kept), rows[:most])
+        return cls(title, caption, list(kept), list(zip(*kept.values(), strict=True))).cut(most)
+
+    def cut(self, most: int = MOST_ROWS) -> Listing:
+        """With at most so many rows, and a caption that says so."""
+        if len(self.rows) <= most:
+            return self
+        caption = f"{self.caption} The first {most} rows of {len(self.rows):,}.".strip()
+        return replace(self, caption=caption, rows=self.rows[:most])
 
     @property
     def wide(self) -> bool:
-        return self.prose or len(self.headings) > 3
+        return self.prose or len(self.headings) > 3 or len("".join(self.headings)) > 50
+
+    @property
+    def crowded(self) -> bool:
+        """Its headings are so long that the columns must share the page equally to stay on it."""
+        return len("".join(self.headings)) > 100
 
     def strips(self) -> Iterator[list[int]]:
         """Sets of columns that fit across a page, each led by the first column."""

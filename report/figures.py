@@ -61,7 +61,9 @@ def draw(results: JobResults, name: str) -> Figure:
     if name not in charts:
         raise InputError(f"This job has no figure {name!r}. {suggestion(name, charts)}")
     with house_style():
-        return charts[name].draw()
+        figure = charts[name].draw()
+        figure.draw_without_rendering()  # ticks take their style when they are first drawn
+    return figure
 
 
 def as_svg(figure: Figure) -> str:

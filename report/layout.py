@@ -55,7 +55,7 @@ def rows_canvas(
 ) -> tuple[Figure, Axes]:
     """A named row at each of y = 0, 1, …, from the top, `step` inches apart."""
     height, left = max(step * len(names), 0.8), text_width(names, size) + 0.2
-    figure, axes = canvas(x, height=height, left=left, **margins)
+    figure, axes = canvas(x, "", height=height, left=left, **margins)
     axes.set_ylim(len(names) - 0.5, -0.5)
     name_rows(axes, names, size)
     return figure, axes

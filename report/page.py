@@ -69,7 +69,8 @@ def _in_rows(blocks: Iterable[_Block]) -> list[list[_Block]]:
         elif len(unpaired) == 1:
             unpaired.append(block)
         else:
-            rows.append(unpaired := [block])
+            unpaired = [block]
+            rows.append(unpaired)
     return rows
 
 

@@ -26,7 +26,8 @@ def upgraded(results: JobResults) -> JobResults:
     for name, summary in results.summaries.items():
         documents[f"{name}/summary"] = {"methods": _NO_METHODS} | summary
     for name, upgrade in (("validate", _validate), ("search", _search)):
-        if summary := documents.get(f"{name}/summary"):
+        if name in results.summaries:
+            summary = documents[f"{name}/summary"]
             fields, figures = upgrade(results, summary)
             chance = summary.get("chance")
             fields["chance"] = chance and chance | {"value": chance["majority"]}

@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from panelforge.core.results import JobResults
 from panelforge.methods.preprocess.recipe import Recipe
-from panelforge.report.blocks import MOST_ROWS, Listing
+from panelforge.report.blocks import Listing
 from panelforge.report.wording import capital, counted, percent, series
 
 # Cramér's V from which an association is commonly called more than weak.
@@ -22,8 +22,8 @@ _TRANSFORMS = {
 _FILLS = {
     "mean": "the feature’s mean",
     "median": "the feature’s median",
-    "low": "a value at the low end of the feature’s range",
-    "high": "a value at the high end of the feature’s range",
+    "low": "a value one unit below the feature’s range",
+    "high": "a value one unit above the feature’s range",
 }
 
 
@@ -79,7 +79,7 @@ class StudyFacts(BaseModel, frozen=True):
             return " against ".join(map(self.class_name, ordered))
         if len(self.classes) > 2:
             return f"{len(self.classes)} classes"
-        return f"the value of “{self.columns['value']}”" if "value" in self.columns else ""
+        return f"a measured value ({self.columns['value']})" if "value" in self.columns else ""
 
     @property
     def subject(self) -> str:
@@ -127,7 +127,7 @@ def methods(study: StudyFacts, results: JobResults) -> str:
     if study.positive is not None:
         lines.append(f"The positive class was {study.class_name(study.positive)}.")
     if study.covariates:
-        lines.append(f"The clinical covariates were {series(study.covariates)}.")
+        lines.append(f"The clinical data were {series(study.covariates)}.")
     if study.groups:
         lines.append(f"Samples formed {study.groups:,} groups, which no split divided.")
     if study.batches:
@@ -156,7 +156,7 @@ def _per_sample(recipe: Recipe) -> str:
     ]
     text = f"Values were {series(filter(None, steps)) or 'used on the scale given'}."
     if recipe.references:
-        count = counted(recipe.references, "stable reference feature")
+        count = counted(recipe.references, "reference feature")
         text += f" Each sample was measured against {count}."
     return text
 
@@ -193,9 +193,8 @@ def listings(study: StudyFacts) -> list[Listing]:
         counts = [f"{count:,}" for count in study.classes.values()]
         found.append(Listing.of("Classes", "", {"Class": [*study.classes], ">Samples": counts}))
     if batches := study.batches:
-        pairs = list(zip(batches.batches, batches.counts, strict=True))
-        rows = [[name, *map(str, counts)] for name, counts in pairs[:MOST_ROWS]]
-        cut = f"The first {MOST_ROWS} of {len(pairs):,} batches." if len(rows) < len(pairs) else ""
+        pairs = zip(batches.batches, batches.counts, strict=True)
+        rows = [[name, *map(str, counts)] for name, counts in pairs]
         headings = ["Batch", *(f">{name}" for name in batches.classes)]
-        found.append(Listing("Classes by batch", cut, headings, rows))
+        found.append(Listing("Classes by batch", "", headings, rows).cut())
     return found

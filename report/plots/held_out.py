@@ -108,7 +108,9 @@ def calibration(curves: Mapping[str, Curve]) -> Figure:
         if own.low and own.high:
             axes.vlines(own.x, own.low, own.high, color=look["color"], linewidth=1, alpha=0.5)
         if before := curves.get(name + _BEFORE):
-            axes.plot(before.x, before.y, **look | {"linestyle": "--", "mfc": "white", "lw": 1})
+            axes.plot(
+                before.x, before.y, **style.line_style(place, linestyle="--", mfc="white", lw=1)
+            )
     if any(name.endswith(_BEFORE) for name in curves):
         handles += axes.plot([], [], "o--", color=GREY, mfc="white", linewidth=1)
         names.append("Before alignment")

@@ -44,8 +44,7 @@ def curves(
         elif place == 0:
             axes.vlines(list(line), low, high, color=BLUE, alpha=0.2, linewidth=7)
         if place == 0 and marked is not None and marked in line:
-            ring = {"ms": 12, "mfc": "none", "mec": INK, "zorder": 5, "clip_on": False}
-            axes.plot(marked, line[marked].value, "o", **ring)  # type: ignore[arg-type]
+            axes.plot(marked, line[marked].value, "o", c=INK, ms=12, mfc="none", clip_on=False)
     names = style.labels(lines, 64)
     if chance is not None:
         handles.append(axes.axhline(chance, color=GREY, linestyle=":", linewidth=1.2))
@@ -78,8 +77,7 @@ def _intervals(rows: Sequence[Row], label: str, mark: float | None) -> tuple[Fig
     figure.text(0.97, 0.08 / figure.get_figheight(), label, ha="right")
     for place, (_, (value, low, high), main) in enumerate(rows):
         colour, marker = (BLUE, "D") if main else (GREY, "o")
-        look = {"color": colour, "marker": marker, "markevery": [1], "ms": 5.5, "lw": 2}
-        axes.plot([low, value, high], [place] * 3, **look)  # type: ignore[arg-type]
+        axes.plot([low, value, high], [place] * 3, c=colour, marker=marker, markevery=[1], ms=5.5)
     if mark is not None:
         axes.axvline(mark, color=VERMILION, linestyle=":", linewidth=1.2)
     axes.locator_params(axis="x", nbins=4)

@@ -91,12 +91,13 @@ def _add_discrimination(
     if figures.roc:
         caption = "Each class against the rest. " if len(figures.classes) > 2 else ""
         caption += "The dotted line is chance."
-        if summary.scheme != "holdout":
+        if summary.scheme == "loo" and not study.groups:
+            caption += " A split of one sample has no curve, so the scores of all are pooled."
+        elif summary.scheme != "holdout":
             caption += (
                 " Scores of different fits do not compare, so this is the mean of the splits’ "
-                "curves. To redraw it, take this candidate’s rows of predictions.csv, draw a "
-                "curve for each split and average the sensitivities at each specificity; pooling "
-                "the rows gives another curve."
+                "curves. To redraw it from predictions.csv, draw one for each split of this "
+                "pipeline and size, and average their sensitivities. Pooled rows give another."
             )
         elif len(summary.cohorts) > 1:
             caption += " It is the mean of the cohorts’ curves."

@@ -35,7 +35,7 @@ def section(results: JobResults) -> Section:
         caption = f"Each point is a test. {_to_the_right(summary, study)}"
         if len(volcano.effect) < volcano.tests:
             caption += " Only a sample of the weaker tests is drawn."
-        effect = "Range of means" if _is_overall(summary) else _EFFECTS[summary.outcome]
+        effect = _effect(summary)
         if summary.outcome == "classes" and recipe_of(results).transform not in ("none", "rank"):
             effect += " (log2)"
         title, arguments = "Size of effect against evidence", (size, effect, summary.alpha)
@@ -63,9 +63,11 @@ def _is_overall(summary: MarkersSummary) -> bool:
     return summary.statistic in ("f", "moderated_f")
 
 
+def _effect(summary: MarkersSummary) -> str:
+    return "Range of means" if summary.statistic == "f" else _EFFECTS[summary.outcome]
+
+
 def _to_the_right(summary: MarkersSummary, study: StudyFacts) -> str:
-    if _is_overall(summary):
-        return ""
     positive = study.class_name(study.positive) if study.positive else "the class than in the rest"
     return {
         "classes": f"Those to the right are higher in {positive}.",
@@ -91,11 +93,14 @@ def _direction(marker: Marker, summary: MarkersSummary, study: StudyFacts) -> st
 
 def _top(summary: MarkersSummary, study: StudyFacts) -> Listing:
     top = summary.top
-    effect = "Range of means" if _is_overall(summary) else _EFFECTS[summary.outcome]
-    effects = {f">{effect}": [number(own.effect) for own in top]}
+    effects = {f">{_effect(summary)}": [number(own.effect) for own in top]}
     if summary.outcome == "time":
         ends = [(own.hazard_ratio, own.hazard_ratio_low, own.hazard_ratio_high) for own in top]
-        effects = {">Hazard ratio": ["{} ({} to {})".format(*map(number, own)) for own in ends]}
+        effects = {
+            ">Hazard ratio for one unit": [
+                "{} ({} to {})".format(*map(number, own)) for own in ends
+            ]
+        }
     columns = {
         "Feature": [feature_name(own.feature, own.symbol) for own in top],
         "Description": [(own.description or "")[:120] for own in top],

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from panelforge.core.results import JobResults
-from panelforge.report.blocks import MOST_ROWS, Listing
+from panelforge.report.blocks import Listing
 from panelforge.report.reading import feature_names, rows_of, texts
 from panelforge.report.sections import held_out
 from panelforge.report.wording import interval, number, p_value, percent, series, title_of
@@ -14,7 +14,14 @@ from panelforge.tasks.search.summary import Check, SearchSummary
 
 _MOST_SETS, _MOST_CALLS, _MOST_NOTES, _LONGEST_NOTE = 10, 6, 2, 80
 _NOT_NOTES = {
-    *("feature", "symbol", "in_panel", "count", "frequency", "fdr", "fold_frequency", "stand_ins")
+    "feature",
+    "symbol",
+    "in_panel",
+    "count",
+    "frequency",
+    "fdr",
+    "fold_frequency",
+    "stand_ins",
 }
 _AMONG = {"panel": "The panel", "reliable": "The reliable features"}
 
@@ -32,6 +39,7 @@ def panel(results: JobResults, features: pd.DataFrame) -> Listing:
     notes = [column for column in rows.columns if column not in _NOT_NOTES][:_MOST_NOTES]
     table = {
         "Feature": feature_names(rows),
+        # With a space, a user's column cannot take the place of one of ours.
         **{f" {name}": [cell[:_LONGEST_NOTE] for cell in texts(rows, name)] for name in notes},
         ">Folds": cells("fold_frequency", percent),
         ">Subsamples": cells("frequency", percent),
@@ -95,7 +103,7 @@ def _calls(table: pd.DataFrame, summary: SearchSummary) -> Listing:
     whose = "The test samples’ calls" if summary.holdout else "Each sample’s usual held-out call"
     caption = f"{whose}, with 95% intervals for the share.{held_out.trend(summary.trend)}"
     headings = ["Subgroup", ">Samples", *(f">Called {call}" for call in table["call"].unique())]
-    return Listing("The table of calls", caption, headings, rows[:MOST_ROWS])
+    return Listing("The table of calls", caption, headings, rows).cut()
 
 
 def _subtypes(table: pd.DataFrame) -> Listing:
@@ -113,7 +121,9 @@ def _subtypes(table: pd.DataFrame) -> Listing:
         "Classes whose samples cluster more tightly than one cloud would. A stability of 0.75 or "
         "more means that the subtype comes back in subsamples."
     )
-    return Listing("Subtypes", caption, ["Class", ">Subtype", "Samples", ">Stability", ">p"], rows)
+    return Listing(
+        "Subtypes", caption, ["Class", ">Subtype", "Samples", ">Stability", ">p"], rows
+    ).cut()
 
 
 def _enrichment(table: pd.DataFrame) -> Listing:

@@ -99,8 +99,8 @@ def more_samples(line: plots.Line, name: str) -> str:
     if after - before >= _WORTHWHILE_GAIN:
         verdict = "The learning curve is still rising, so more samples would probably help"
     return (
-        f"{verdict}: the chosen candidate’s {TITLES[name]} goes from {written(name, before)} with {start:,} training "
-        f"samples to {written(name, after)} with {last:,}."
+        f"{verdict}: the chosen candidate’s {TITLES[name]} goes from {written(name, before)} "
+        f"with {start:,} training samples to {written(name, after)} with {last:,}."
     )
 
 
@@ -128,7 +128,7 @@ def _add_comparison(
     name, gaps = summary.measure, _gaps(results, summary)
     caption = (
         f"Single candidates, ranked by {TITLES[name]}, with 95% intervals: none is corrected for "
-        "being chosen. The difference is paired, on the same splits. "
+        "being chosen. The difference from the recommended one is paired, on the same splits. "
     )
     caption += (
         "These are the test samples, which chose nothing."
@@ -137,10 +137,10 @@ def _add_comparison(
     )
     columns = {
         "Pipeline": [titles[own.pipeline] for own in ranked],
-        "In the tables": [own.pipeline for own in ranked],
+        "Name in the files": [own.pipeline for own in ranked],
         ">Features": [f"{own.size:,}" for own in ranked],
         f">{title_of(name)}": [interval(name, own.measures.get(name)) for own in ranked],
-        ">Less the recommended": [
+        ">Difference": [
             "recommended"
             if own.pipeline == summary.pipeline
             else difference(gaps.get(own.pipeline))

@@ -1,6 +1,9 @@
-"""The report of each analysis, in a real browser."""
+"""The report of each analysis and outcome, in a real browser and on paper."""
 
+import lzma
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 from functools import cache
 from xml.etree import ElementTree
@@ -10,15 +13,23 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import roc_curve
 
+from panelforge.client import runs
+from panelforge.client.export.folder import export
 from panelforge.core.errors import InputError
+from panelforge.core.measure import Measure, written
 from panelforge.report import style, wording
 from panelforge.report.figures import draw, figure_names
-from panelforge.report.page import render_report, write_report
-from tests.studies import compute, make_study, planted
+from panelforge.report.page import render_report
+from panelforge.report.sections.validate import more_samples
+from panelforge.scheduler.settings import Settings
+from tests.servers import fetch
+from tests.studies import ROOT, compute, make_study, planted
 
 MARKUP = "<img src=x onerror=alert(1)> & $\\frac{$ 癌"
 SEARCH = {"generations": 10, "runs": 2, "size": 5, "outer_folds": 2, "subtypes": False}
+PHONE, LAPTOP = {"width": 375, "height": 667}, {"width": 1280, "height": 720}
 
 
 def marked_up():
@@ -41,7 +52,28 @@ def marked_up():
     pipelines = [{"selector": "t", "sizes": [2, 8]}, {"selector": "all", "classifier": "knn"}]
     validate = {"train_sizes": [8, 16], "repeats": 5, "permutations": 3, "pipelines": pipelines}
     search = SEARCH | {"permutations": 2}
-    return compute(study, markers={}, validate=validate, search=search, cluster={"resamples": 5})
+    found = compute(study, markers={}, validate=validate, search=search, cluster={"resamples": 5})
+    return replace(found, name=MARKUP)
+
+
+def two_classes():
+    """With symbols, interactions, a copy of a marker and a panel too large for its table."""
+    study, genes = planted(48, 1200, markers=8, effect=1.5), [f"SYM{at}X" for at in range(1200)]
+    study.values[:, 20] = study.values[:, 8] + 0.2 * study.values[:, 20]
+    pairs = [*np.random.default_rng(0).integers(16, 1200, size=(900, 2))]
+    pairs += [(at, at + 1) for at in range(16)] + [(at, 100) for at in range(16)]
+    study = replace(
+        study,
+        symbols=genes,
+        interactions=[(genes[a], genes[b]) for a, b in pairs if a != b],
+        gene_sets={"Cell cycle": list(range(16)), "Another": list(range(50, 90))},
+    )
+    pipelines = [{"selector": "t", "sizes": [30]}, {"selector": "s2n", "sizes": [1]}]
+    pipelines += [{"selector": "all"}]
+    validate = {"folds": 4, "repeats": 2, "pipelines": pipelines}
+    search = SEARCH | {"min_size": 3}
+    found = compute(study, markers={"permutations": 50}, validate=validate, search=search)
+    return replace(found, name="Relapse in stage II")
 
 
 def many_classes():
@@ -52,6 +84,7 @@ def many_classes():
             f"Poorly differentiated carcinoma {label} of the upper tract" for label in study.labels
         ],
         features=["ENSG" + "0" * 80 + feature for feature in study.features],
+        batches=[f"plate {row // 22}" for row in range(66)],
     )
     validate = {"folds": 3, "repeats": 1, "pipelines": [{"selector": "s2n", "sizes": [22]}]}
     return compute(study, markers={"permutations": 50}, validate=validate, cluster={"resamples": 3})
@@ -67,66 +100,226 @@ def spectra():
     return compute(study, search=SEARCH | {"preset": "petricoin", "min_size": 4})
 
 
-JOBS = {job.__name__: cache(job) for job in (marked_up, many_classes, spectra)}
+def survival():
+    random = np.random.default_rng(0)
+    values, ages = random.normal(size=(90, 40)), random.normal(60, 8, 90)
+    due = 900 * random.exponential(np.exp(-values[:, :3].sum(axis=1) - (ages - 60) / 16))
+    study = make_study(
+        values,
+        times=np.minimum(due, 2000).tolist(),
+        events=(due < 2000).tolist(),
+        covariates={"age": [f"{age:.0f}" for age in ages]},
+    )
+    validate = {"repeats": 1, "permutations": 4, "pipelines": [{"selector": "t", "sizes": [1, 3]}]}
+    return compute(study, markers={"permutations": 50}, validate=validate)
+
+
+def value():
+    values = np.random.default_rng(0).normal(size=(40, 30))
+    study = make_study(values[:, 1:], responses=(5e4 * values[:, :3].sum(axis=1)).tolist())
+    return compute(study, markers={"permutations": 50}, search=SEARCH)
+
+
+def cohorts():
+    near, far = (
+        replace(planted(40, 30, seed=seed), samples=[f"{seed}.{row}" for row in range(40)])
+        for seed in (1, 2)
+    )
+    far = replace(far, values=3 * far.values + 9)
+    study = replace(planted(40, 30), cohorts={"Leeds": near, "Lyon": far})
+    return compute(
+        study, validate={"repeats": 1, "pipelines": [{"selector": "t", "sizes": [2, 6]}]}
+    )
+
+
+JOBS = {
+    job.__name__: cache(job)
+    for job in (marked_up, two_classes, many_classes, spectra, survival, value, cohorts)
+}
 
 
 @pytest.fixture(scope="module")
 def folder_of(tmp_path_factory):
     @cache
-    def written(job):
+    def exported(job):
         folder = tmp_path_factory.mktemp(job)
-        write_report(JOBS[job](), folder)
+        export(JOBS[job](), folder)
         return folder
 
-    return written
+    return exported
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def page(browser):
     with browser.new_context(offline=True) as context:
         yield context.new_page()
 
 
-@pytest.mark.parametrize("width", [375, 1280])
+@pytest.fixture
+def visit(page, folder_of):
+    def opened(job, screen=LAPTOP):
+        page.set_viewport_size(screen)
+        page.goto((folder_of(job) / "report.html").as_uri())
+        return page
+
+    return opened
+
+
+def table_of(page, section, title):
+    figure = page.locator(f"#{section} figure", has=page.get_by_text(title, exact=True))
+    return [row.locator("td").all_inner_texts() for row in figure.locator("tbody tr").all()]
+
+
 @pytest.mark.parametrize("job", JOBS)
-def test_the_page_is_offline_and_fits_the_screen(page, folder_of, job, width):
-    report, requests, complaints = folder_of(job) / "report.html", [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.set_viewport_size({"width": width, "height": 800})
-    page.goto(report.as_uri())
+def test_the_page_is_offline_and_fits_the_screen(page, visit, folder_of, job):
+    report, heard = folder_of(job) / "report.html", []
+
+    def hear(event):
+        heard.append(getattr(event, "url", None) or event.text)
+
+    for event in ("request", "console"):
+        page.on(event, hear)
+    visit(job)
+    for event in ("request", "console"):
+        page.remove_listener(event, hear)
+    assert [own for own in heard if not own.startswith("data:")] == [report.as_uri()]
     drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
     assert drawn == [True] * len(figure_names(JOBS[job]()))
-    assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
-    assert complaints == []
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert not re.search(r"\b(None|nan|Undefined)\b(?! of)", page.inner_text("main"))
     assert report.stat().st_size < 2_000_000
-    for link in page.locator("a").all():
-        assert page.locator(link.get_attribute("href")).count() == 1
+    links = page.evaluate("[...document.links].map(link => link.getAttribute('href'))")
+    assert all(page.locator(link).count() == 1 for link in links if link[0] == "#")
+    files = {link for link in links if link[0] != "#"}
+    assert files == {str(own.relative_to(report.parent)) for own in report.parent.rglob("*.csv")}
+    for screen in (PHONE, {"width": 800, "height": 600}, LAPTOP):
+        page.set_viewport_size(screen)
+        assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"]
+        edges = "[...document.querySelectorAll('td')].map(td => td.getBoundingClientRect().right)"
+        assert max(page.evaluate(edges)) <= screen["width"]
 
 
-def test_it_opens_with_the_answer_and_ends_with_how_to_repeat_it(page, folder_of):
-    results = JOBS["marked_up"]()
-    page.goto((folder_of("marked_up") / "report.html").as_uri())
-    answer, search = page.inner_text("#answer"), results.summaries["search"]
-    for summary in results.summaries.values():
-        assert all(line in answer for line in summary["headline"] + summary["warnings"])
-    assert "Class and batch go together" in page.inner_text("#cautions")
-    assert page.locator(".panel").first.locator("li").all_inner_texts() == search["panel"]
-    track, point = (page.locator(part).first.bounding_box() for part in (".track", ".point"))
-    middle = point["x"] + point["width"] / 2
-    assert (middle - track["x"]) / track["width"] == pytest.approx(search["accuracy"], abs=0.005)
-    assert "for each training size of 8 and 16" in page.inner_text("#methods")
+@pytest.mark.parametrize("screen", [PHONE, LAPTOP], ids=["phone", "laptop"])
+@pytest.mark.parametrize("job", ["two_classes", "survival", "value", "cohorts"])
+def test_the_first_screen_has_the_recommended_model_and_the_reason_for_doubt(visit, job, screen):
+    results, page = JOBS[job](), visit(job, screen)
+    summary = results.summaries["search" if job == "value" else "validate"]
+    figures = [written(name, summary[name]) for name in summary["leading"]]
+    assert page.locator(".tiles b").all_inner_texts() == figures
+    genes = page.locator(".panel li:not(.more)").all_inner_texts()
+    assert genes == (summary["symbols"] or summary["panel"])[:20]
+    assert summary["title"] in page.inner_text(".lead")
+    assert summary["pipeline"] + " " not in page.inner_text("#answer").replace("genetic search", "")
+    assert page.inner_text("h1") == (results.name or "Biomarker report")
+    for part in (".tiles", ".alert", ".panel"):
+        box = page.locator(part).bounding_box()
+        assert box["y"] + box["height"] <= screen["height"]
+
+
+def test_every_sentence_of_the_analyses_is_there_and_so_is_how_to_repeat_them(visit):
+    results, page = JOBS["marked_up"](), visit("marked_up")
+    for name, summary in results.summaries.items():
+        assert all(line in page.text_content(f"#{name}") for line in summary["headline"])
+        assert all(line in page.text_content("#cautions") for line in summary["warnings"])
+        assert summary["methods"] in page.text_content("#methods")
+    assert results.summaries["validate"]["warnings"][0] in page.inner_text(".alert")
+    assert "a model of its own" in page.inner_text("#search")
+    assert "a model of its own" not in page.inner_text("#validate")
+    assert "as many clusters as there are classes" in page.inner_text("#cluster")
+    assert "validate/model.json holds it whole" in page.inner_text("#tripod")
     assert re.search(r"Read\s+25\s+Kept\s+24", page.inner_text("#data"))
     assert "ab" * 32 in page.inner_text("#repeat")
 
 
-def test_users_text_stays_text(page, folder_of):
-    folder = folder_of("marked_up")
-    page.goto((folder / "report.html").as_uri())
+def test_find_reaches_every_panel_gene_and_the_leading_thousand_markers(visit):
+    results, page = JOBS["two_classes"](), visit("two_classes")
+    markers = list(results.table("markers/markers")["symbol"])
+    assert set(re.findall(r"SYM\d+X", page.inner_text("#markers"))) == set(markers[:1000])
+    assert page.evaluate("gene => window.find(gene)", markers[999])
+    assert len(results.summaries["validate"]["panel"]) == 30
+    for name in ("validate", "search"):
+        assert all(own in page.inner_text(f"#{name}") for own in results.summaries[name]["symbols"])
+
+
+def test_figures_name_genes_by_their_symbols(folder_of):
+    for name in ("markers-volcano", "markers-heatmap", "search-stability", "search-network_1"):
+        file = folder_of("two_classes") / "figures" / f"{name}.svg"
+        texts = " ".join(ElementTree.parse(file).getroot().itertext())
+        assert "SYM" in texts
+        assert not re.search(r"\bg\d+\b", texts)
+
+
+def test_pipelines_are_ranked_and_compared_by_the_same_measure(visit):
+    results = JOBS["two_classes"]()
+    own = {row["pipeline"]: row["auc"] for row in results.summaries["validate"]["pipelines"]}
+    ranked = sorted(own, key=own.get, reverse=True)
+    assert [row[1] for row in table_of(visit("two_classes"), "validate", "The pipelines")] == ranked
+    gaps = [line.get_xdata()[1] for line in draw(results, "validate/comparison").axes[0].lines[:-1]]
+    recommended = own[results.summaries["validate"]["pipeline"]]
+    assert gaps == pytest.approx([own[name] - recommended for name in ranked])
+    assert min(gaps) < -0.05
+
+
+def test_the_roc_can_be_redrawn_as_its_caption_says():
+    results = JOBS["two_classes"]()
+    rows, grid, curves = results.table("search/predictions"), np.arange(12) / 12 + 0.04, []
+    for _, split in rows.groupby("split"):
+        x, y, _ = roc_curve(split["label"] == "c01", split["probability"])
+        curves.append(np.interp(grid, x, y))
+    line = draw(results, "search/roc").axes[0].lines[1]
+    assert np.interp(grid, *line.get_data()) == pytest.approx(np.mean(curves, axis=0), abs=1e-4)
+    assert np.ptp(curves) > 0
+
+
+def test_the_curves_and_bars_show_the_tables_numbers(visit):
+    results = JOBS["marked_up"]()
+    table, chosen = results.table("validate/performance"), results.summaries["validate"]
+    rows = table[(table["pipeline"] == chosen["pipeline"]) & (table["size"] == chosen["size"])]
+    line = draw(results, "validate/learning").axes[0].lines[0]
+    assert line.get_xydata() == pytest.approx(rows[["train_size", "auc"]].to_numpy())
+    ring = draw(results, "validate/sizes").axes[0].lines[1]
+    assert ring.get_xydata()[0] == pytest.approx([chosen["size"], rows["auc"].iloc[-1]])
+    listed = [row[0] for row in table_of(visit("marked_up"), "validate", "The panel")]
+    bars = [text.get_text() for text in draw(results, "validate/selection").axes[0].texts]
+    assert bars[: chosen["size"]] == list(map(style.plain, listed))
+    with pytest.raises(InputError, match="markers/volcano"):
+        draw(results, "markers/vulcano")
+
+
+@pytest.mark.parametrize(("last", "verdict"), [(0.85, "still rising"), (0.802, "has levelled")])
+def test_the_learning_curve_is_read_from_its_last_stretch(last, verdict):
+    line = {10: Measure(0.6, 0, 1), 20: Measure(0.8, 0, 1), 30: Measure(last, 0, 1)}
+    assert verdict in more_samples(line, "auc")
+
+
+def test_risk_groups_have_their_numbers_at_risk_and_the_shuffles_p(visit):
+    results, text = JOBS["survival"](), visit("survival").inner_text("#validate")
+    low, high = results.documents["validate/figures/held_out"]["risk_groups"]
+    shown = [own.get_text() for own in draw(results, "validate/risk_groups").axes[0].texts]
+    assert shown == [
+        "At risk",
+        "Low",
+        *map(str, low["at_risk"]),
+        "High",
+        *map(str, high["at_risk"]),
+    ]
+    assert low["at_risk"][0] + high["at_risk"][0] == 90
+    assert "against chance, P = 0.2." in text
+
+
+def test_cohorts_are_shown_before_and_after_alignment_and_pooled(visit):
+    summary = JOBS["cohorts"]().summaries["validate"]
+    rows = {row[0]: row[1] for row in table_of(visit("cohorts"), "validate", "The test sets")}
+    names = ["Leeds (40)", "Lyon (40), aligned", "Lyon (40), as given", "Pooled"]
+    assert list(rows) == ["Discovery, cross-validated", *names]
+    near, far = summary["cohorts"]
+    for name, own in zip(names, (near, far, far["as_given"], summary), strict=True):
+        assert rows[name].startswith(f"{written('accuracy', own['accuracy'])} (")
+
+
+def test_users_text_stays_text(visit, folder_of):
+    folder, page = folder_of("marked_up"), visit("marked_up")
     assert page.locator("script, [onerror], dt b").count() == 0
-    assert MARKUP in page.inner_text("header")
+    assert page.inner_text("h1") == MARKUP
     assert "</li><script>alert(1)</script>" in page.inner_text("#data")
     texts = set(ElementTree.parse(folder / "figures" / "markers-heatmap.svg").getroot().itertext())
     assert "</td>$g0^$" in texts
@@ -148,6 +341,7 @@ _STRAY_TEXTS = """() => {
 
 @pytest.mark.parametrize("job", JOBS)
 def test_no_label_is_cut_off_or_lies_over_another(page, folder_of, job):
+    page.set_viewport_size(LAPTOP)
     files, strays = sorted((folder_of(job) / "figures").iterdir()), {}
     for file in files:
         page.goto(file.as_uri())
@@ -155,26 +349,95 @@ def test_no_label_is_cut_off_or_lies_over_another(page, folder_of, job):
     assert strays == {file.name: [] for file in files}
 
 
-def test_the_papers_figures_are_all_there():
+# Marks both ends of whatever must stay on one page, in type too small to matter.
+_MARK_ENDS = """() => {
+    const mark = (element, where, text) => element.insertAdjacentHTML(
+        where, `<div style="font: 1px/3px serif">${text}</div>`);
+    const figures = [...document.querySelectorAll("figure")].filter(own => own.offsetHeight);
+    const whole = figures.filter(own => own.offsetHeight < 950).map(own => [own, own]);
+    const headings = [...document.querySelectorAll("h2")];
+    const pairs = [...whole, ...headings.map(own => [own, own.nextElementSibling])];
+    pairs.forEach(([first, last], at) => {
+        mark(first, "afterbegin", `FROM${at}Z`);
+        mark(last, first == last ? "beforeend" : "afterbegin", `UPTO${at}Z`);
+    });
+    return pairs.length;
+}"""
+
+
+def printed_pages(page, file):
+    """Each page's words, with their boxes in points."""
+    page.pdf(path=file, format="A4")
+    program = shutil.which("pdftotext") or fetch("poppler") / "bin" / "pdftotext"
+    text = subprocess.check_output([program, "-bbox", file, "-"], text=True)
+    word = r'xMin="(.+?)" yMin="(.+?)" xMax="(.+?)" yMax="(.+?)">(.*?)</word>'
+    return [
+        [(own[4], np.array(own[:4], dtype=float)) for own in re.findall(word, sheet)]
+        for sheet in text.split("<page ")[1:]
+    ]
+
+
+@pytest.mark.parametrize("job", ["two_classes", "many_classes", "survival"])
+def test_it_prints_whole(visit, tmp_path, job):
+    page = visit(job, {"width": 688, "height": 1000})
+    page.emulate_media(media="print")
+    pairs = page.evaluate(_MARK_ENDS)
+    pages = printed_pages(page, tmp_path / "report.pdf")
+    page.emulate_media(media="null")
+    texts = [" ".join(word for word, _ in words) for words in pages]
+    assert "The recommended model" in texts[0]
+    assert "The main reason for doubt" in texts[0]
+    for at in range(pairs):
+        ends = [[f"{end}{at}Z" in text for text in texts].index(True) for end in ("FROM", "UPTO")]
+        assert ends[0] == ends[1], texts[ends[0]].split(f"FROM{at}Z")[1][:60]
+    for words in pages:
+        boxes = np.array([box for _, box in words])
+        assert boxes[:, 2].max() < 595 - 35
+        starts, stops = np.maximum(boxes[:, None], boxes), np.minimum(boxes[:, None], boxes)
+        shared = np.triu((stops[..., 2:] - starts[..., :2]).min(axis=2), 1)
+        assert [(words[a][0], words[b][0]) for a, b in np.argwhere(shared > 3)] == []
+    if job == "many_classes":
+        by_batch = " ".join(texts).split("Classes by batch")[1]
+        assert set(re.findall(r"\bc\d\d\b", by_batch)) == {f"c{code:02}" for code in range(22)}
+
+
+def test_every_figure_is_drawn_by_some_job_and_named_in_the_manual():
     names = {name for job in JOBS.values() for name in figure_names(job())}
+    manual = (ROOT / "docs" / "report.md").read_text(encoding="utf-8")
+    drawn = {re.sub(r"_\d$", "_1", name.split("/")[1]) for name in names}
+    rows = re.findall(r"(?m)^\| (`.*?) \|", manual.split("## Figures")[1])
+    assert drawn | {"confidence"} == set(re.findall(r"`(?:\w+/)?(\w+)`", " ".join(rows)))
+
+
+def test_the_releases_jobs_keep_their_words_and_figures(page, tmp_path):
+    packed = (ROOT / "tests/released/stores/store.sqlite.xz").read_bytes()
+    (tmp_path / "store.sqlite").write_bytes(lzma.decompress(packed))
+    settings = Settings(f"sqlite:///{tmp_path / 'store.sqlite'}", cache=tmp_path / "cache")
     expected = {
-        "markers": "heatmap volcano null ranks",
+        "markers": "volcano null heatmap ranks",
+        "validate": "roc confusion confidence sizes selection comparison",
+        "search": "roc confusion confidence baselines convergence heatmap",
         "cluster": "dendrogram som consensus cuts",
-        "validate": "confusion confidence roc null sizes learning comparison selection variability",
-        "search": "scores null confusion confidence roc sizes convergence frequency overlap "
-        "spectra heatmap",
     }
-    assert names == {f"{part}/{name}" for part, own in expected.items() for name in own.split()}
+    for job, (name, figures) in zip(runs.statuses(settings), expected.items(), strict=False):
+        results = runs.result(job.id, settings)
+        assert figure_names(results) == [f"{name}/{own}" for own in figures.split()]
+        page.set_content(render_report(results))
+        summary, text = results.summaries[name], page.inner_text("main")
+        assert all(line in text for line in summary["headline"] + summary["warnings"])
+        assert not re.search(r"\b(None|nan)\b(?! of)", text)
+        if "accuracy" in summary:
+            assert page.inner_text(".tiles b") == written("accuracy", summary["accuracy"])
+            assert "FDR" not in text  # its search took runs for evidence
 
 
-def test_a_figure_shows_the_tables_numbers():
-    results = JOBS["marked_up"]()
-    table, winner = results.table("validate/performance"), results.summaries["validate"]
-    rows = table[(table["pipeline"] == winner["pipeline"]) & (table["size"] == winner["size"])]
-    line = draw(results, "validate/learning").axes[0].lines[0]
-    assert line.get_xydata() == pytest.approx(rows[["train_size", "accuracy"]].to_numpy())
-    with pytest.raises(InputError, match="markers/volcano"):
-        draw(results, "markers/vulcano")
+def test_a_plug_in_shows_its_headline_and_warnings():
+    results = JOBS["value"]()
+    summary = {"headline": ["It is so."], "warnings": ["Or not."], "its_own": 1}
+    page = render_report(
+        replace(results, spec=results.spec | {"mine": {}}, documents={"mine/summary": summary})
+    )
+    assert (page.count("It is so."), page.count("Or not.")) == (2, 2)  # on top, and in its place
 
 
 @pytest.mark.parametrize("statistic", ["t", "f"])
@@ -193,13 +456,15 @@ def test_the_page_is_the_same_whatever_the_users_matplotlib_settings(statistic):
         (make_study(np.eye(4)), {"cluster": {"resamples": 0, "som_rows": 1, "som_columns": 30}}),
         (planted(12, 20), {"search": SEARCH | {"outer_folds": 0, "runs": 1, "islands": 1}}),
         (
-            replace(
-                planted(12, 20), holdout=replace(planted(8, 20, seed=1), samples=list("abcdefgh"))
+            planted(
+                12, 20, cohorts={"new": replace(planted(8, 20, seed=1), samples=list("abcdefgh"))}
             ),
             {"search": SEARCH, "validate": {"pipelines": [{"features": ["g1", "g2"]}]}},
         ),
+        (planted(12, 20), {"validate": {"scheme": "loo", "pipelines": [{"selector": "all"}]}}),
+        (make_study(np.ones((12, 4)), "ab" * 6), {"validate": {"repeats": 1}}),
     ],
-    ids=["constant", "unlabelled", "nothing held out", "second cohort"],
+    ids=["constant", "unlabelled", "nothing held out", "second cohort", "no panel", "no signal"],
 )
 def test_sparse_results_still_make_a_page(study, tables):
     results = compute(study, **tables)
