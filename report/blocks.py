@@ -53,7 +53,9 @@ class Listing:
 
     @property
     def wide(self) -> bool:
-        return self.prose or len(self.headings) > 3 or len("".join(self.headings)) > 50
+        long_names = sum(len(row[0]) for row in self.rows) > 32 * len(self.rows)
+        long_headings = len("".join(self.headings)) > 50
+        return self.prose or len(self.headings) > 3 or long_names or long_headings
 
     @property
     def crowded(self) -> bool:

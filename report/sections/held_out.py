@@ -74,7 +74,7 @@ def _performance(summary: EvaluationSummary, study: StudyFacts) -> Listing:
     if is_one_of_many(summary):
         caption = "Of the whole procedure, the choice of model included, on held-out samples."
     if summary.positive is not None:
-        caption += f" The positive class is {study.class_name(summary.positive)}."
+        caption += f" Positive is {study.class_name(summary.positive)}."
     if summary.horizon:
         caption += f" The horizon is time {summary.horizon:g}."
     rows = [

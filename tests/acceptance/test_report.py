@@ -354,9 +354,9 @@ _MARK_ENDS = """() => {
     const mark = (element, where, text) => element.insertAdjacentHTML(
         where, `<div style="font: 1px/3px serif">${text}</div>`);
     const figures = [...document.querySelectorAll("figure")].filter(own => own.offsetHeight);
-    const whole = figures.filter(own => own.offsetHeight < 950).map(own => [own, own]);
     const headings = [...document.querySelectorAll("h2")];
-    const pairs = [...whole, ...headings.map(own => [own, own.nextElementSibling])];
+    const pairs = figures.map(own => [own, own])
+        .concat(headings.map(own => [own, own.nextElementSibling]));
     pairs.forEach(([first, last], at) => {
         mark(first, "afterbegin", `FROM${at}Z`);
         mark(last, first == last ? "beforeend" : "afterbegin", `UPTO${at}Z`);
