@@ -1,4 +1,4 @@
-"""What selectors and models have in common: what they learn from, and what they say of themselves."""
+"""What selectors and models share: what they learn from, and what they say of themselves."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -28,8 +28,9 @@ def refuse_confounded(context: Context) -> None:
     if batches is None or batches["accuracy_from_batch"] < 1:
         return
     table = pd.DataFrame(batches["counts"], batches["batches"], batches["classes"])
+    table.columns.name = context.study.titles.get("batch", "batch")
     raise InputError(
         "Every batch holds a single class, so no analysis can tell the class from the batch.\n"
-        f"{table.rename_axis(columns=context.study.titles.get('batch', 'batch')).to_string(max_rows=40)}\n"
+        f"{table.to_string(max_rows=40)}\n"
         "Measure samples of different classes in the same batch."
     )

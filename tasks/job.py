@@ -93,7 +93,8 @@ def _require_outcome(study: Study, analysis: str) -> None:
     if study.labels is None and study.times is None and study.responses is None:
         raise InputError(
             f"{analysis} needs each sample's class, or another outcome. Give a sample sheet "
-            "(--samples, data.samples) and name its column: --label, --time with --event, or --value."
+            "(--samples, data.samples) and name its column: --label, --time with --event, or "
+            "--value."
         )
     if study.events is not None and not any(study.events):
         raise InputError(f"{analysis} needs events, but every sample is censored.")

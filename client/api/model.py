@@ -86,7 +86,7 @@ class Model:
         return measured.model_dump(mode="json")
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Also writes `NAME.training.json`, which recognises training samples. Do not publish it."""
+        """Also writes `NAME.training.json`, to recognise training samples. Do not publish it."""
         places = Path(path), training_file(Path(path))
         for place, document in zip(places, self._locked.documents(), strict=True):
             if document is not None:

@@ -28,7 +28,7 @@ def _plain(value: Any) -> Any:
 
 
 def _by_name(estimator: Any) -> dict[str, Any]:
-    """Nothing is pickled, so an estimator travels as its name and the parameters that it changes."""
+    """Nothing is pickled, so an estimator travels as its name and its changed parameters."""
     kind = type(estimator)
     if hasattr(estimator, "pipeline_keys"):
         return dict(estimator.pipeline_keys())

@@ -101,7 +101,7 @@ class Results:
         return [name for name in found if "version" in self._stored.documents[name]]
 
     def model(self, name: str | None = None) -> Model:
-        """A pipeline's locked model. By default the recommended one: validate's, or the search's."""
+        """A pipeline's locked model. By default the recommended one: validate's, or search's."""
         from panelforge.client.api.model import Model
         from panelforge.tasks.locked.model import LockedModel
 

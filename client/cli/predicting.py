@@ -95,9 +95,8 @@ def _say_measures(found: Performance) -> None:
         if name in found.measures and not name.startswith(_NOT_SHOWN):
             say(f"  {title:<26} {found.measures[name].written(name)}")
     if found.chance.majority is not None:
-        say(
-            f"Always calling the largest class scores {found.chance.majority:.1%}; P = {found.chance.p:.2g}."
-        )
+        majority, p = found.chance.majority, found.chance.p
+        say(f"Always calling the largest class scores {majority:.1%}; P = {p:.2g}.")
 
 
 with_flags(predict, [flag for flag in DATA_FLAGS if flag.name not in _NOT_READING])

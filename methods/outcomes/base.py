@@ -74,7 +74,7 @@ class Outcome(ABC):
 
     @abstractmethod
     def fit_calibration(self, held: OutOfFold) -> tuple[Calibration, Floats]:
-        """The outcome's regression on the scores and covariates, and each slope's standard error."""
+        """The outcome's regression on the scores and covariates, with its standard errors."""
 
     def calibrate(self, held: OutOfFold, rule: CallRule) -> Calibration:
         return self.fit_calibration(held)[0]

@@ -186,7 +186,7 @@ class Estimate(ABC):
 
     def reach(self, influence: Floats) -> float:
         """Half the width of a 95% interval, from the influences."""
-        groups = np.count_nonzero(self.by_group(self.sums.tested))
+        groups = int(np.count_nonzero(self.by_group(self.sums.tested)))
         variance = influence @ influence * groups / max(groups - 1, 1)
         inflation = self.noise_inflation + self._luck
         return float(stdtrit(max(groups - 1, 1), 0.975) * np.sqrt(inflation * variance))

@@ -208,13 +208,15 @@ class Conclusion:
             for sums in (evidence.clinic[0], evidence.alone[choice.chosen])
         )
         gain = difference(trialled.estimates[choice.chosen], both, clinic)
+        # The same choice flattered the panel alone, so it gives up as much.
+        flattery = trialled.estimates[choice.chosen].statistics[name].value - both.value
         ratio_name, ratio = self._ratio()
         return records.AddedValue(
             **vars(records.Interval.of(gain)),
             measure=name,
             covariates=list(self.study.covariates),
             clinic=records.Interval.of(clinic.measure),
-            panel=records.Interval.of(alone.measure),
+            panel=records.Interval.of(alone.around(alone.value - flattery)),
             both=records.Interval.of(both.measure),
             ratio_name=ratio_name,
             ratio=ratio,

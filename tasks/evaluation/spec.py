@@ -23,8 +23,8 @@ class EvaluationSpec(AnalysisSpec):
     )
     calibrate: bool | None = Field(
         None,
-        description="Calibrate on inner folds, and give calibrated confidences, risks and values in "
-        "place of the model's own. Default: on, unless the job names its pipelines or classifier.",
+        description="Calibrate on inner folds, and give calibrated confidences, risks and values "
+        "in place of the model's own. Default: on, unless the job names pipelines or a classifier.",
     )
     horizon: float | None = Field(
         None,

@@ -87,7 +87,8 @@ def headline(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
     measures, tested = summary.measures, summary.scheme == "holdout"
     if measures:
         choice = ", allowing for the choice of model" * (summary.contenders > 1 and not tested)
-        yield f"Held-out {stated(measures, summary.leading)}, by {protocol(found, summary)}{choice}."
+        held_out = stated(measures, summary.leading)
+        yield f"Held-out {held_out}, by {protocol(found, summary)}{choice}."
     yield _recommendation(found, summary)
     if "sensitivity" in measures and "specificity" in measures:
         spec = found.setup.spec
@@ -112,14 +113,19 @@ def headline(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
             f"{panel} for the panel alone and {both} for both: the panel adds {_signed(added)}."
         )
         if ratio := added.ratio:
-            line += f" Its adjusted {added.ratio_name} is {ratio.estimate:.2f} for one SD ({ratio.low:.2f} to {ratio.high:.2f})."
+            line += (
+                f" Its adjusted {added.ratio_name} is {ratio.estimate:.2f} for one SD "
+                f"({ratio.low:.2f} to {ratio.high:.2f})."
+            )
         yield line
     for cohort in summary.cohorts:
         if cohort.measures and (not tested or len(summary.cohorts) > 1 or cohort.as_given):
-            line = f"In {cohort.name} ({counted(cohort.samples, 'sample')}), {stated(cohort.measures, summary.leading[:2])}."
+            after = stated(cohort.measures, summary.leading[:2])
+            line = f"In {cohort.name} ({counted(cohort.samples, 'sample')}), {after}."
             if cohort.as_given:
                 before = stated(cohort.as_given.measures, summary.leading[:2])
-                line += f" It was aligned to the training scale without its outcome; as given, {before}."
+                line += " It was aligned to the training scale without its outcome; "
+                line += f"as given, {before}."
             yield line
     if summary.discovery:
         yield (
@@ -131,7 +137,8 @@ def headline(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
             f"Chance is {written(summary.measure, chance.value or 0)} for {TITLES[summary.measure]}"
         )
         if chance.p is not None and summary.permutations:
-            line += f"; against {counted(summary.permutations, 'shuffle')} of the outcome, P = {chance.p:.2g}"
+            shuffles = counted(summary.permutations, "shuffle")
+            line += f"; against {shuffles} of the outcome, P = {chance.p:.2g}"
         if chance.majority is not None:
             line += f". Always calling the largest class would score {chance.majority:.0%} accuracy"
         if chance.p is not None and not summary.permutations:
@@ -152,7 +159,8 @@ def _recommendation(found: Conclusion, summary: EvaluationSummary) -> str:
         for name, symbol in zip(summary.panel, summary.symbols or summary.panel, strict=True)
     ]
     named = f" ({listing(names)})" if 0 < len(names) <= _NAMED_FEATURES else ""
-    line = f"The recommended model has {counted(len(features), 'feature')}{named}: {summary.title}."
+    whose = "recommended" if found.analysis == "validate" else f"{found.analysis}'s"
+    line = f"The {whose} model has {counted(len(features), 'feature')}{named}: {summary.title}."
     if best is None or found.validated is None or summary.contenders == 1:
         return line
     stage, choice = found.validated
@@ -161,8 +169,8 @@ def _recommendation(found: Conclusion, summary: EvaluationSummary) -> str:
     gap = stage.gap(choice.best, choice.chosen, summary.measure)
     points = max(int(np.ceil(100 * gap.value - 1e-9)), 1) if gap else 1
     return (
-        f"{line} It is within {counted(points, 'point')} of {TITLES[summary.measure]} of the best of "
-        f"{summary.contenders} pipelines and sizes, which has about "
+        f"{line} It is within {counted(points, 'point')} of {TITLES[summary.measure]} of the best "
+        f"of {summary.contenders} pipelines and sizes, which has about "
         f"{counted(round(found.discovery.sizes[choice.best]), 'feature')}."
     )
 
@@ -241,7 +249,8 @@ def methods(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
     )
     how = {"classes": "logistic regression (Platt 1999)", "survival": "Cox regression (Cox 1972)"}
     if summary.outcome in how or setup.rule.restate:
-        yield f"Each model was calibrated by {how.get(summary.outcome, 'linear regression')} on {source}."
+        regression = how.get(summary.outcome, "linear regression")
+        yield f"Each model was calibrated by {regression} on {source}."
     if summary.added_value:
         yield (
             "Features were selected given the covariates, and the panel joined them as one "
@@ -249,10 +258,14 @@ def methods(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
         )
     if summary.horizon:
         yield (
-            "Discrimination is given as Harrell’s C (Harrell et al. 1982) and Uno’s (Uno et al. 2011), "
-            f"and at time {summary.horizon:g} as the cumulative AUC and the Brier score (Graf et al. 1999)."
+            "Discrimination is given as Harrell’s C (Harrell et al. 1982) and Uno’s (Uno et al. "
+            f"2011), and at time {summary.horizon:g} as the cumulative AUC and the Brier score "
+            "(Graf et al. 1999)."
         )
-    yield "Intervals are 95% intervals on the number of independent samples tested, widened where training sets overlap."
+    yield (
+        "Intervals are 95% intervals on the number of independent samples tested, widened where "
+        "training sets overlap."
+    )
     if summary.cohorts:
         aligned = listing(own.name for own in summary.cohorts if own.aligned)
         yield "The model was then locked and applied once to each test set." + (

@@ -1,4 +1,4 @@
-"""For each feature of a panel: its weight, the features that could stand in, and its loss's cost."""
+"""For each feature of a panel: its weight, its stand-ins, and what its loss would cost."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -91,11 +91,20 @@ def _weights(model: FittedPanel, x: Floats) -> Floats:
     return np.asarray(moves / (moves.sum() or 1.0))
 
 
+def _some_of_each_stratum(fold: Fold) -> Ints:
+    if len(fold.train) <= _MOST_ROWS:
+        return fold.train
+    design = fold.everyone.design
+    rows = fold.stream.generator().permutation(fold.train)
+    quota, labels = max(_MOST_ROWS // design.n_classes, _FOLDS), design.labels[rows]
+    return np.sort(np.concatenate([rows[labels == own][:quota] for own in np.unique(labels)]))
+
+
 def _costs(fold: Fold, pipeline: Pipeline, model: FittedPanel, stand_ins: _StandIns) -> Floats:
     """Features × with its mean, and with its best stand-in: the fall in the main measure when a
     model of this very panel is cross-validated. The panel was chosen on these samples, so only
     the fall means anything, and it errs high."""
-    rows = fold.train[:: -(-len(fold.train) // _MOST_ROWS)]
+    rows = _some_of_each_stratum(fold)
     samples, values, scaling = fold.everyone.take(rows), fold.profiles.values, model.scaling
     outcome, size = samples.outcome, len(scaling.features)
     if samples.design.n_groups < _FOLDS or size > _MOST_COSTED:

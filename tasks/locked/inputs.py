@@ -76,8 +76,8 @@ class Arrival:
             if 2 * len(missing := self.absent(stored.features)) > len(stored.features):
                 raise InputError(
                     f"The model measures each sample against {len(stored.features):,} reference "
-                    f"features and needs half, but the data lack {len(missing):,}: {listing(missing)}. "
-                    "For a targeted assay, lock it with preprocess.references."
+                    f"features and needs half, but the data lack {len(missing):,}: "
+                    f"{listing(missing)}. For a targeted assay, lock it with preprocess.references."
                 )
             floor = -np.inf if stored.floor is None else stored.floor
             positions, profile = np.arange(len(stored.profile)), np.array(stored.profile)
@@ -196,7 +196,8 @@ class Arrival:
             text += f" They hold {weight:.0%} of its weight."
         if costs and None not in costs:
             cost = max(sum(cost or 0.0 for cost in costs), 0.0)
-            text += f" In cross-validation, doing without cost about {cost:.3f} in {TITLES[self.measure]}."
+            measure = TITLES[self.measure]
+            text += f" In cross-validation, doing without cost about {cost:.3f} in {measure}."
         text += f" Stand-ins: {listing(used)}." if used else ""
         if 2 * len(absent) > len(model.features) + len(used):
             raise InputError(

@@ -128,7 +128,7 @@ class SearchAnalysis(Evaluation[SearchSpec]):
         islands: list[int],
         epochs: list[int],
     ) -> Output:
-        """The latest search is kept, because a worker often takes several shards of one in a row."""
+        """The latest search is kept, as a worker often takes several shards of one in a row."""
         pipeline, latest = self.setup.contenders[0], self._latest
         if latest is None or latest[0] != where:
             latest = self._latest = None  # its matrix goes before the next one's comes

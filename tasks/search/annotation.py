@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from panelforge.core.errors import InputError, listing, suggestion
 from panelforge.formats.study import Study
@@ -64,6 +63,8 @@ def unknown_features(spec: SearchSpec, study: Study) -> list[str]:
 
 def enrichment(study: Study, chosen: dict[str, Ints], background: Ints) -> pd.DataFrame:
     """Each list of chosen features against the features that the search could have chosen."""
+    from scipy.stats import false_discovery_control
+
     eligible = np.zeros(len(study.features), dtype=bool)
     eligible[background] = True
     sets = {name: np.array(members, dtype=np.int64) for name, members in study.gene_sets.items()}
@@ -83,7 +84,7 @@ def enrichment(study: Study, chosen: dict[str, Ints], background: Ints) -> pd.Da
             "count": counts,
             "expected": sizes * len(columns) / len(background),
             "p": p,
-            "fdr": stats.false_discovery_control(p),
+            "fdr": false_discovery_control(p),
             "features": ["; ".join(study.features[column] for column in hit) for hit in hits],
         }
         parts.append(pd.DataFrame(part)[counts > 0].sort_values("p", kind="stable"))

@@ -18,11 +18,13 @@ def search_methods(
     if spec.fitness == "guided":
         fitness = "the errors that a regularised Gaussian model of the training samples foretold"
     final = "the fittest panel" if spec.final == "best" else "the features that the runs chose most"
+    start = "forward selection" if spec.seeded else "random panels"
+    generations = f"{'up to ' * spec.early_stop}{spec.generations:,} generations"
     opening = (
         f"A genetic algorithm (after Liu et al. 2005) searched {summary.candidates:,} features for "
-        f"panels of {size}, starting from {'forward selection' if spec.seeded else 'random panels'}. "
+        f"panels of {size}, starting from {start}. "
         f"It made {counted(spec.runs or 1, 'run')} with {counted(spec.islands, 'island')} of "
-        f"{spec.population} panels, for {'up to ' * spec.early_stop}{spec.generations:,} generations "
+        f"{spec.population} panels, for {generations} "
         f"of two children (tournaments of {spec.tournament}, crossover {spec.crossover:g}, "
         f"{spec.mutation:g} mutations a child, {spec.migrants} migrants every "
         f"{spec.migration_interval} generations). Panels were judged by {fitness}, and {final} "

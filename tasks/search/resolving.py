@@ -98,7 +98,7 @@ def resolve(spec: SearchSpec, context: Context, stream: Stream) -> SearchSpec:
         unit = "group" if design.grouped else "sample"
         raise InputError(
             f"search needs two {unit}s or more of each class, and there is one of "
-            f"{listing(lonely)}. Correct the label, or choose the classes to keep with data.classes."
+            f"{listing(lonely)}. Correct the label, or choose the classes with data.classes."
         )
     of_svms = spec.fitness == "accuracy" or (spec.c, spec.kernel) != (1.0, "linear")
     usual = ("svm_ap" if of_svms else "lda") if outcome.kind == "classes" else outcome.model

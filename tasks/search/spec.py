@@ -62,8 +62,8 @@ class SearchSpec(EvaluationSpec):
     )
     fitness: Literal["guided", "accuracy"] | None = Field(
         None,
-        description="accuracy: the classifier's leave-one-out errors. guided: the classes' expected "
-        "overlap. Default: guided, except for cluster_map and non-linear kernels.",
+        description="accuracy: the classifier's leave-one-out errors. guided: the classes' "
+        "expected overlap. Default: guided, except for cluster_map and non-linear kernels.",
     )
     seeded: bool = Field(True, description="Start from forward selection, not from random panels.")
     population: int | None = Field(
@@ -76,13 +76,15 @@ class SearchSpec(EvaluationSpec):
         None,
         ge=1,
         le=10**8,
-        description="Per island; each breeds two children. Default: 2,000 if guided, else what fits in seconds.",
+        description="Per island; each breeds two children. "
+        "Default: 2,000 if guided, else what fits in seconds.",
     )
     islands: int = Field(3, ge=1, le=256, description="Populations in each run, in a ring.")
     migration_interval: int | None = Field(
         None,
         ge=1,
-        description="Generations between migrations. Default: a quarter of them if guided, else a tenth or less.",
+        description="Generations between migrations. "
+        "Default: a quarter of them if guided, else a tenth or less.",
     )
     migrants: int = Field(2, ge=0, description="Best panels that an island passes to the next.")
     tournament: int = Field(2, ge=1, le=100, description="Panels that compete to be each parent.")
@@ -100,7 +102,8 @@ class SearchSpec(EvaluationSpec):
     patience: int | None = Field(
         None,
         ge=1,
-        description="Generations without gain that count as stopped. Default: 500 if guided, else 1,000.",
+        description="Generations without gain that count as stopped. "
+        "Default: 500 if guided, else 1,000.",
     )
     final: Literal["best", "consensus"] = Field(
         "best", description="The final panel: the fittest, or the features that runs chose most."

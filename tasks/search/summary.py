@@ -1,5 +1,7 @@
 """What `summary.json` holds under `search`, and the search's own figures."""
 
+from pydantic import Field
+
 from panelforge.tasks.evaluation.summary import EvaluationSummary, Interval, Measured, Record
 
 
@@ -39,7 +41,7 @@ class SearchSummary(EvaluationSummary):
     reliable: int | None = None
     """Features that stability selection finds at an FDR of 10%."""
     stability: float | None = None
-    baselines: dict[str, Baseline] = {}
+    baselines: dict[str, Baseline] = Field(default_factory=dict)
     checks: list[Check]
     holdout: HeldOutCohorts | None
     subtypes: dict[str, list[float]]

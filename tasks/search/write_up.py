@@ -129,7 +129,7 @@ class WriteUp:
         return frame(columns, {"sample": self.study.samples, **self.outcome.vocabulary})
 
     def _performance(self) -> pd.DataFrame | None:
-        """`gain` is the search's lead in the measure that a split is given; the main one's follows."""
+        """`gain` is the search's lead in a split's own measure; the main one's follows."""
         if not self.found.validated:
             return None
         candidates, outcome = self.setup.candidates, self.outcome
@@ -342,22 +342,23 @@ class WriteUp:
             yield f"On the same folds and at that size, {TITLES[name]} is {listing(rivals)}."
         if summary.reliable is not None:
             stable, panel = self.features.reliable, self.features.panel
+            reliable = words.counted(summary.reliable, "reliable feature")
             yield (
-                f"Stability selection finds {words.counted(summary.reliable, 'reliable feature')} at an "
-                f"FDR of {RELIABLE_FDR:.0%}"
+                f"Stability selection finds {reliable} at an FDR of {RELIABLE_FDR:.0%}"
                 + f"; the panel has {np.isin(panel, stable).sum()} of them" * bool(len(stable))
                 + "."
             )
         line = (
-            f"The panel's search score is {written(own, summary.search_score or 0)}. That is not its "
-            f"{TITLES[own]}: it comes from the samples that chose the panel."
+            f"The panel's search score is {written(own, summary.search_score or 0)}. That is not "
+            f"its {TITLES[own]}: it comes from the samples that chose the panel."
         )
         if summary.shuffled_search_score is not None:
             line += f" Shuffled outcomes reach {written(own, summary.shuffled_search_score)}."
         yield line
         for label, stabilities in summary.subtypes.items():
             count = sum(each >= _STABLE_SUBTYPE for each in stabilities)
-            yield f"{words.class_name(self.found, label)} divides into {len(stabilities)} subtypes, {count} of them stable."
+            divided = words.class_name(self.found, label)
+            yield f"{divided} divides into {len(stabilities)} subtypes, {count} of them stable."
 
     def _concerns(self, summary: SearchSummary) -> Iterator[str]:
         yield from (check.finding for check in summary.checks if check.flagged)
@@ -370,8 +371,8 @@ class WriteUp:
         for own in self.subtypes:
             if own.batch_association >= _BATCH_SUBTYPE:
                 yield (
-                    f"The subtypes of {self.study.classes[own.code]} follow the batches (Cramér’s V "
-                    f"{own.batch_association:.2f}), so they may be nothing more."
+                    f"The subtypes of {self.study.classes[own.code]} follow the batches "
+                    f"(Cramér’s V {own.batch_association:.2f}), so they may be nothing more."
                 )
         if self.refusal:
             yield self.refusal

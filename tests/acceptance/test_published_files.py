@@ -52,7 +52,7 @@ def test_golubs_test_file_repeats_a_training_patient():
     names = {"matrix": "train.res", "samples": "train.cls"}
     names |= {"holdout_matrix": "test.res", "holdout_samples": "test.cls"}
     study = read_study(DataSpec(**{key: folder / f"all_aml_{end}" for key, end in names.items()}))
-    assert (len(study.samples), len(study.holdout.samples)) == (38, 34)
+    assert [len(own.samples) for own in (study, *study.cohorts.values())] == [38, 34]
 
 
 def test_raw_spectra_equal_their_matrix():

@@ -62,10 +62,10 @@ def test_a_kernel_gives_the_same_bits_when_just_compiled_and_when_loaded(tmp_pat
     """The SVM solver's helpers are too big to inline, and their sums may be reordered."""
     program = """
 import hashlib, numpy as np
-from panelforge.methods.svm import fit_machines
+from panelforge.methods.kernels.svm import fit_svms
 random = np.random.default_rng(0)
 values = random.normal(size=(49, 60))
-found = fit_machines(values @ values.T, random.choice([-1.0, 1.0], size=(300, 49)), 0.01)
+found = fit_svms(values @ values.T, random.choice([-1.0, 1.0], size=(300, 49)), 0.01)
 print(hashlib.sha256(np.concatenate(found, axis=None)).hexdigest())
 """
     variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}

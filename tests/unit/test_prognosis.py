@@ -135,7 +135,7 @@ def test_a_model_asks_for_its_covariates_by_name():
     )
     with pytest.raises(InputError, match="clinical columns 'stage', 'age'"):
         model.score(replace(new, covariates={}), Scoring())
-    with pytest.raises(InputError, match="takes .*, not 'IV'"):
+    with pytest.raises(InputError, match=r"takes .*, not 'IV'"):
         model.score(replace(new, covariates=new.covariates | {"stage": ["IV"] * 150}), Scoring())
 
 

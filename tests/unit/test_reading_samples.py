@@ -151,9 +151,10 @@ def test_a_second_cohort(files):
         "holdout_samples": sheet_with(sample=second.columns, patient=list("stuvwxyz")),
     }
     study = files.read(**cohort)
-    assert study.features == study.holdout.features == GENES[1:]
-    assert study.holdout.labels == CLASSES[1:]
-    np.testing.assert_array_equal(study.holdout.values, VALUES[1:, 1:] + 1)
+    (holdout,) = study.cohorts.values()
+    assert study.features == holdout.features == GENES[1:]
+    assert holdout.labels == CLASSES[1:]
+    np.testing.assert_array_equal(holdout.values, VALUES[1:, 1:] + 1)
     assert noted(study, "NS01 is S04")
     sheet = sheet_with(patient=list("abcdefgz"))
     assert "not independent" in files.refusal(samples=sheet, group="patient", **cohort)

@@ -80,7 +80,7 @@ def golden_results():
 
 
 def test_changed_results_have_a_new_numerics_version():
-    """After a change that is meant: raise NUMERICS_VERSION, then `python -m tests.unit.test_released`."""
+    """After an intended change, raise NUMERICS_VERSION and run this file as a module."""
     golden = json.loads(GOLDEN.read_text())
     assert str(NUMERICS_VERSION) in golden, "record this version's results"
     for name, numbers in golden_results().items():

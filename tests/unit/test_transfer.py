@@ -129,5 +129,5 @@ def test_a_model_of_counts_needs_no_unrelated_gene_and_can_be_a_targeted_assay()
     assert len(needed) == 18
     assay = without(new, set(new.features) - needed)
     assert accuracy(targeted, assay) == accuracy(targeted, new) > 0.93
-    with pytest.raises(InputError, match="preprocess.references"):
+    with pytest.raises(InputError, match=r"preprocess\.references"):
         usual.score(assay, Scoring(allow_absent=True))

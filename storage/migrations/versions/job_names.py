@@ -1,5 +1,7 @@
 """Jobs have names, a worker can say why it cannot compute, and results have more outcomes."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -7,7 +9,7 @@ revision = "2"
 down_revision = "1"
 
 
-_RESULT_COLUMNS = {
+_RESULT_COLUMNS: dict[str, dict[str, type[sa.types.TypeEngine[Any]]]] = {
     "predictions": {
         "risk_group": sa.Text,
         "event": sa.BigInteger,
