@@ -166,8 +166,15 @@ class Estimate(ABC):
         spread = splits @ (_SPLIT_LEVELS - splits @ _SPLIT_LEVELS / count) ** 2 / (count - 1)
         widening = (stdtrit(max(count - 1, 2), 0.975) / 1.96) ** 2
         luck = float(widening * spread / count / max(self._sampling_variance(), 1e-12))
+        if self.scheme == "mccv":
+            return luck
+        if self.scheme == "batch":  # at the very worst, each batch is one observation
+            sizes = np.bincount(self.design.batches, self.sums.tested)
+            luck = min(
+                luck, self.independent(self.sums.tested) * (sizes @ sizes) / sizes.sum() ** 2
+            )
         # Batches share no sample, so their spread already holds the samples' own.
-        return luck if self.scheme == "mccv" else max(luck - self._overlap, 0.0)
+        return float(max(luck - self._overlap, 0.0))
 
     @property
     def inflation(self) -> float:

@@ -21,6 +21,7 @@ from panelforge.tasks.locked.file import Fingerprints, ModelFile
 
 SHIFT_TO_ALIGN, SHIFT_TO_REFUSE = 0.5, 2.0
 """In training SDs, for a cohort's typical feature."""
+_STRAYS_TO_REFUSE = 0.1
 
 
 def wanted_features(model: ModelFile) -> list[str]:
@@ -145,11 +146,31 @@ class Arrival:
         """Which samples are, as given, and the measure that shows it."""
         known, (marks, present) = self.model.training, self._marks()
         if known.landmark_scale is None or not landmarks.enough_present(present):
-            return landmarks.off_scale(panel, known.panel_scale)
-        off, reason = landmarks.off_scale(marks, known.landmark_scale)
-        if off.mean() <= 0.5 and (shift := self.shift()) > SHIFT_TO_REFUSE:
-            return off | True, f"a typical feature lies {shift:.1f} SDs from its training level"
+            off, reason = landmarks.off_scale(panel, known.panel_scale)
+        else:
+            off, reason = landmarks.off_scale(marks, known.landmark_scale)
+            if off.mean() <= 0.5 and (shift := self.shift()) > SHIFT_TO_REFUSE:
+                return off | True, f"a typical feature lies {shift:.1f} SDs from its training level"
+        if off.mean() <= 0.5 and len(strays := self.strays()) >= _STRAYS_TO_REFUSE * panel.shape[1]:
+            return off | True, (
+                f"the cohort's median of {listing(strays)} lies over {SHIFT_TO_REFUSE:g} SDs "
+                "outside its training levels"
+            )
         return off, reason
+
+    def strays(self) -> list[str]:
+        """Panel features that lie where no mix of outcomes would put them, as when one of a
+        study's several assays has drifted."""
+        stored, panel = self.model.anchors, self.model.features
+        few = len(self.study.samples) < alignment.FEWEST_SAMPLES
+        if stored is None or few or self.model.preprocess.transform == "rank":
+            return []
+        values = self.of(self.as_given, stored.features)
+        seen = ~np.isnan(values).all(axis=0) & np.isin(stored.features, panel)
+        medians, means = np.nanmedian(values[:, seen], axis=0), np.array(stored.means)[:, seen]
+        gaps = np.maximum(means.min(axis=0) - medians, medians - means.max(axis=0))
+        reach = SHIFT_TO_REFUSE * np.array(stored.spreads)[seen]
+        return [stored.features[at] for at in np.flatnonzero(seen)[(gaps > reach) & (reach > 0)]]
 
     def shift(self) -> float:
         """0 where it cannot be told, and among ranks, which are meant to be taken as they come."""

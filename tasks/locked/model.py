@@ -162,7 +162,7 @@ class LockedModel:
         with suppress(InputError):
             panel = arrival.of(arrival.as_given, self.file.features)
             off, _ = arrival.off_scale(np.where(np.isnan(panel), self._fill, panel))
-            return bool(off.mean() > 0.5 or arrival.shift() > SHIFT_TO_ALIGN)
+            return bool(off.mean() > 0.5 or arrival.shift() > SHIFT_TO_ALIGN or arrival.strays())
         return True
 
     def score(self, study: Study, scoring: Scoring) -> Scored:

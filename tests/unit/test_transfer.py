@@ -131,3 +131,14 @@ def test_a_model_of_counts_needs_no_unrelated_gene_and_can_be_a_targeted_assay()
     assert accuracy(targeted, assay) == accuracy(targeted, new) > 0.93
     with pytest.raises(InputError, match=r"preprocess\.references"):
         usual.score(assay, Scoring(allow_absent=True))
+
+
+def test_one_drifted_assay_is_noticed_among_steady_ones(model):
+    new, name = cohort(2), model.file.features[0]
+    assert not model.needs_alignment(new)
+    assert not model.needs_alignment(cohort(2, cases=0))
+    drifted = replace(new, values=new.values + 4 * (np.array(new.features) == name))
+    assert model.needs_alignment(drifted)
+    with pytest.raises(InputError, match=f"median of {name} lies over 2 SDs"):
+        model.score(drifted, Scoring())
+    assert accuracy(model, drifted, adjust=True) > 0.95
