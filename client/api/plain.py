@@ -9,7 +9,11 @@ from panelforge.core.errors import InputError
 
 def plain(options: Mapping[str, Any]) -> dict[str, Any]:
     """Keywords as a job file would hold them. None means not given."""
-    given = {key: _plain(value) for key, value in options.items() if value is not None}
+    given = {
+        key: value if key == "holdout_samples" else _plain(value)  # a Series keeps its ids
+        for key, value in options.items()
+        if value is not None
+    }
     if hasattr(given.get("classifier"), "get_params"):
         given |= _by_name(given["classifier"])
     return given

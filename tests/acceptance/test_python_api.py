@@ -1,16 +1,20 @@
 """The API as a notebook uses it."""
 
+import re
 import subprocess
 import sys
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from nbclient import NotebookClient
+from sklearn.linear_model import LogisticRegression
 from typer.testing import CliRunner
 
 import panelforge
 from panelforge.client.cli.main import app
-from tests.studies import planted
+from tests.studies import ROOT, planted
 
 
 @pytest.fixture(autouse=True)
@@ -99,3 +103,58 @@ def test_bad_keywords_are_refused_before_any_work(tmp_path, options, message):
     with pytest.raises(panelforge.InputError, match=message):
         panelforge.validate(*cohort(), **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", [int, bool])
+def test_labels_come_back_with_their_type(kind):
+    frame, labels = cohort()
+    coded = (labels == labels.iloc[0]).astype(kind)
+    results = panelforge.validate(frame, coded, sizes=5, positive=kind(1), repeats=2)
+    assert f"With kind = {kind(1)} as positive" in " ".join(results.headline)
+    assert set(results["predictions"]["predicted"]) == {0, 1}
+    model, (new, _) = results.model(), cohort(seed=1)
+    assert model.predict(new)["predicted"].tolist() == coded.tolist()
+    assert model.predict(new)["predicted"].dtype == coded.dtype
+    chances = model.predict_proba(new)
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    assert (chances[kind(1)] > 0.5).tolist() == coded.astype(bool).tolist()
+
+
+def test_an_estimator_a_second_cohort_and_an_annotation_need_no_files():
+    (frame, labels), (new, truth) = cohort(), cohort(seed=1)
+    symbols = pd.DataFrame({"symbol": [f"GENE{at}" for at in range(60)]}, frame.columns)
+    results = panelforge.validate(
+        frame,
+        labels,
+        classifier=LogisticRegression(C=0.5),
+        sizes=5,
+        repeats=1,
+        annotation=symbols,
+        holdout_matrix=new,
+        holdout_samples=truth,
+    )
+    summary = results.summary["validate"]
+    assert (summary["scheme"], summary["accuracy"]) == ("holdout", 1)
+    assert set(summary["symbols"]) < set(symbols["symbol"][:10])
+    assert "0.5" in str(results.spec["validate"]["pipelines"])
+
+
+def test_a_renamed_file_is_the_same_job(tmp_path):
+    frame, labels = cohort()
+    frame.assign(kind=labels).to_csv("study.csv")
+    first = panelforge.markers("study.csv", "kind", permutations=100).job
+    (tmp_path / "study.csv").rename("final.csv")
+    assert panelforge.markers("final.csv", "kind", permutations=100).job == first
+    assert panelforge.markers("final.csv", "kind", permutations=101).job != first
+
+
+def test_the_tutorial_runs_in_a_real_kernel():
+    notebook = nbformat.read(ROOT / "examples" / "tutorial.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=300).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    shown = [output.data for output in outputs if "data" in output]
+    assert any("image/png" in data for data in shown)
+    assert "<iframe" in shown[-1]["text/html"]
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert "The recommended model has" in printed
+    assert int(re.search(r"(\d+) of 16 are right", printed)[1]) >= 10

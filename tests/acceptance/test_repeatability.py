@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+import pandas as pd
 from sqlalchemy import select
 
 from panelforge.storage import schema
@@ -89,3 +91,30 @@ def test_one_worker_two_workers_celery_and_a_killed_run_agree(tmp_path, cluster)
         assert site.summary("out") == one.summary("out")
     check_manual(one)
     check_manual(cluster)
+
+
+def test_prognosis_is_the_same_on_one_worker_two_and_celery(tmp_path, cluster):
+    study, random = planted(60, 200), np.random.default_rng(0)
+    waits = random.exponential(np.exp(-study.values[:, :3].sum(axis=1) / 2))
+    sheet = pd.DataFrame(
+        {"time": waits, "event": (random.random(60) < 0.7) * 1, "age": random.normal(60, 9, 60)},
+        pd.Index(study.samples, name="sample"),
+    )
+
+    def run(site, workers):
+        site.variables["PYTHONPATH"] = str(PLUGIN / "pacing")
+        if workers == 2:
+            site.order("pair")
+        job = site.job("[markers]\n[validate]\nrepeats = 2\n[search]\nouter_folds = 3", study)
+        outcome = 'time = "time"\nevent = "event"\ncovariates = ["age"]'
+        job.write_text(job.read_text().replace('label = "label"', outcome))
+        sheet.to_csv(site.folder / "samples.csv")
+        site.call("run", job, "--out", "out", "--workers", workers)
+        assert len(set(workers_of(site))) == workers
+        return tables(site.folder / "out"), site.summary("out")
+
+    expected = run(Site(tmp_path / "one"), 1)
+    assert expected[1]["validate"]["c_index"] > 0.6
+    assert run(Site(tmp_path / "two"), 2) == expected
+    cluster.start("worker", "--concurrency", 2)
+    assert run(cluster, 2) == expected
