@@ -35,6 +35,37 @@ def write_series(path, first):
         csv.writer(file, delimiter="\t").writerows(rows)
 
 
+def write_cohorts():
+    """An invented study in each form that the worked examples name, and two later cohorts."""
+    random = np.random.default_rng(0)
+    genes = pd.Index([f"GENE{number}" for number in range(150)], name="gene")
+    levels = random.normal(8, 1.5, (150, 1))
+
+    def cohort(prefix, size, sheet):
+        samples, sick = [f"{prefix}{number}" for number in range(size)], np.arange(size) % 2
+        values = levels + random.normal(0, 0.5, (150, size))
+        values[:10] += 1.5 * sick
+        columns = {
+            "sample": samples,
+            "class": np.where(sick, "cancer", "control"),
+            "months": random.exponential(np.where(sick, 20, 80)).round(1),
+            "relapse": random.choice(["yes", "no"], size, p=[0.7, 0.3]),
+            "age": random.integers(40, 80, size),
+            "stage": random.choice(["I", "II", "III"], size),
+        }
+        pd.DataFrame(columns).to_csv(sheet, index=False)
+        return pd.DataFrame(values, genes, samples)
+
+    logs = cohort("S", 50, "sheet.csv")
+    logs.to_csv("matrix.csv")
+    cohort("N", 6, "new_sheet.csv").to_csv("new.csv")
+    other = cohort("V", 20, "cohort2_sheet.csv") + random.normal(1, 1, (150, 1))
+    other.iloc[:-10].to_csv("cohort2.csv")
+    (2 ** (logs - 3)).apply(random.poisson).to_csv("counts.csv")
+    proteins = (2 ** (logs + 15)).round().where(logs > 5.5, 0).add_prefix("LFQ intensity ")
+    proteins.rename_axis("Protein IDs").to_csv("proteinGroups.txt", sep="\t")
+
+
 def run(arguments):
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
     assert result.exit_code == 0, result.output
@@ -43,10 +74,12 @@ def run(arguments):
 @pytest.mark.parametrize(
     ("page", "written"),
     [
-        ("quickstart", "calls.measures.json"),
-        ("formats", "results/markers/markers.csv"),
-        ("job-file", "colon-renal/report.html"),
-        ("python", "figure.pdf"),
+        ("README", "proteins/report.html"),
+        ("docs/quickstart", "calls.measures.json"),
+        ("docs/questions", "relapse.measures.json"),
+        ("docs/formats", "results/markers/markers.csv"),
+        ("docs/job-file", "colon-renal/report.html"),
+        ("docs/python", "figure.pdf"),
     ],
 )
 def test_examples_run(page, written, tmp_path, monkeypatch):
@@ -57,9 +90,10 @@ def test_examples_run(page, written, tmp_path, monkeypatch):
     pd.read_csv(NCI60 / "expression.csv.gz", nrows=400).to_csv("expression.csv.gz", index=False)
     write_series("GSE14520-GPL571_series_matrix.txt.gz", 100)
     write_series("GSE14520-GPL3921_series_matrix.txt.gz", 200)
+    write_cohorts()
 
     names = {}
-    text = (ROOT / "docs" / f"{page}.md").read_text()
+    text = (ROOT / f"{page}.md").read_text()
     for language, code in re.findall(r"(?s)```(\w+)\n(.*?)```", text):
         if language == "python":
             exec(code, names)
@@ -68,5 +102,6 @@ def test_examples_run(page, written, tmp_path, monkeypatch):
             run(["run", "job.toml", "--workers", "1"])
         else:
             for line in code.replace("\\\n", "").splitlines():
-                run(shlex.split(line)[1:])
+                if words := shlex.split(line, comments=True):
+                    run(words[1:])
     assert (tmp_path / written).is_file()
