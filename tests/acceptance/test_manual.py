@@ -5,6 +5,7 @@ import gzip
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 from panelforge.client.cli.main import app
+from tests import arrays
 from tests.studies import NCI60, ROOT
 
 
@@ -66,6 +68,24 @@ def write_cohorts():
     proteins.rename_axis("Protein IDs").to_csv("proteinGroups.txt", sep="\t")
 
 
+def write_platforms():
+    """The formats page's CEL files, and its arrays named by probe beside counts named by gene."""
+    Path("cel").mkdir()
+    Path("HG-U133A.CDF").write_bytes(arrays.binary_cdf())
+    sheet = pd.read_csv("samples.csv").query("label in ['COLON', 'RENAL']")
+    for sample, scan in zip(sheet["sample"], arrays.scans(len(sheet)), strict=True):
+        Path("cel", f"{sample}.CEL").write_bytes(arrays.binary_cel(scan, "HG-U133A"))
+    shutil.make_archive("GSE1234_RAW", "tar", "cel")
+
+    logs = pd.read_csv("matrix.csv", index_col=0)
+    probes = pd.Index([f"{number}_at" for number in range(len(logs))], name="ID")
+    logs.set_axis(probes).to_csv("arrays.csv")
+    pd.DataFrame({"Gene Symbol": logs.index}, probes).to_csv("gpl96.csv")
+    (2 ** pd.read_csv("cohort2.csv", index_col=0)).round().to_csv("rnaseq.csv")
+    shutil.copy("sheet.csv", "arrays_sheet.csv")
+    shutil.copy("cohort2_sheet.csv", "rnaseq_sheet.csv")
+
+
 def run(arguments):
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
     assert result.exit_code == 0, result.output
@@ -77,7 +97,7 @@ def run(arguments):
         ("README", "proteins/report.html"),
         ("docs/quickstart", "calls.measures.json"),
         ("docs/questions", "relapse.measures.json"),
-        ("docs/formats", "results/markers/markers.csv"),
+        ("docs/formats", "results/validate/cohorts.csv"),
         ("docs/job-file", "colon-renal/report.html"),
         ("docs/python", "figure.pdf"),
     ],
@@ -91,6 +111,7 @@ def test_examples_run(page, written, tmp_path, monkeypatch):
     write_series("GSE14520-GPL571_series_matrix.txt.gz", 100)
     write_series("GSE14520-GPL3921_series_matrix.txt.gz", 200)
     write_cohorts()
+    write_platforms()
 
     names = {}
     text = (ROOT / f"{page}.md").read_text()
