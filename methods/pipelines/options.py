@@ -14,6 +14,9 @@ Count: TypeAlias = Annotated[int, Field(ge=1, le=10_000_000)]
 
 _FILE_NAME = re.compile(r"\w[\w .,+=()\-]{0,59}")
 
+# A stored spec may spell these out for every pipeline.
+_USUAL = {"inner_folds": 5, "inner_repeats": 2}
+
 
 class PipelineOptions(StepOptions):
     name: str | None = Field(
@@ -60,7 +63,7 @@ class PipelineOptions(StepOptions):
         idle = [
             key
             for key, field in StepOptions.model_fields.items()
-            if key not in used and getattr(self, key) not in (field.default, False)
+            if key not in used and getattr(self, key) not in (_USUAL.get(key), field.default, False)
         ]
         if idle:
             raise ValueError(

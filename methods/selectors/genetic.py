@@ -69,7 +69,8 @@ class Genetic(Selector):
         for run in runs:
 
             def report(generation: int, loss: float, run: int = run) -> None:
-                training.progress(f"run {run + 1}, generation {generation:,}, loss {loss:.3g}")
+                reached = f"{generation:,}/{search.evolution.schedule.generations:,}"
+                training.progress(f"run {run + 1}, generation {reached}, loss {loss:.3g}")
 
             stream = training.stream.child("run", run)
             found[run] = search.evolution.advance(

@@ -208,6 +208,9 @@ class Conclusion:
             for sums in (evidence.clinic[0], evidence.alone[choice.chosen])
         )
         gain = difference(trialled.estimates[choice.chosen], both, clinic)
+        if (chance := self.outcome.chance) > clinic.value:
+            # Useless covariates score below chance when held out, which is no credit to a panel.
+            gain = Measure(*(end - chance for end in both.measure))
         # The same choice flattered the panel alone, so it gives up as much.
         flattery = trialled.estimates[choice.chosen].statistics[name].value - both.value
         ratio_name, ratio = self._ratio()

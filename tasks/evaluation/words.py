@@ -45,7 +45,7 @@ def cross_validation(found: Conclusion) -> str:
     last = found.setup.stages[-1]
     unit = "group" if last.samples.design.grouped else "sample"
     return {
-        "mccv": f"{counted(len(last), 'random split')} that train on {last.train_size} samples",
+        "mccv": f"{counted(len(last), 'random split')} with {last.train_size} training samples",
         "kfold": f"{last.repeats} × {last.folds}-fold cross-validation".removeprefix("1 × "),
         "loo": f"leaving out one {unit} at a time",
         "batch": f"leaving out each of {len(last)} batches",
@@ -110,8 +110,9 @@ def headline(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
         )
         line = (
             f"{TITLES[name]} is {clinic} for the covariates ({listing(added.covariates)}) alone, "
-            f"{panel} for the panel alone and {both} for both: the panel adds {_signed(added)}."
+            f"{panel} for the panel alone and {both} for both: the panel adds {_signed(added)}"
         )
+        line += " to chance." if added.clinic.estimate < found.outcome.chance else "."
         if ratio := added.ratio:
             line += (
                 f" Its adjusted {added.ratio_name} is {ratio.estimate:.2f} for one SD "
@@ -152,6 +153,10 @@ def _signed(gain: Interval) -> str:
     )
 
 
+def _contenders(found: Conclusion, summary: EvaluationSummary) -> str:
+    return f"{summary.contenders} {'pipelines and ' * (len(found.setup.contenders) > 1)}sizes"
+
+
 def _recommendation(found: Conclusion, summary: EvaluationSummary) -> str:
     features, best = found.model.file.features, summary.best
     names = [
@@ -165,12 +170,12 @@ def _recommendation(found: Conclusion, summary: EvaluationSummary) -> str:
         return line
     stage, choice = found.validated
     if choice.best == choice.chosen:
-        return f"{line} It was the best of {summary.contenders} pipelines and sizes."
+        return f"{line} It was the best of {_contenders(found, summary)}."
     gap = stage.gap(choice.best, choice.chosen, summary.measure)
     points = max(int(np.ceil(100 * gap.value - 1e-9)), 1) if gap else 1
     return (
         f"{line} It is within {counted(points, 'point')} of {TITLES[summary.measure]} of the best "
-        f"of {summary.contenders} pipelines and sizes, which has about "
+        f"of {_contenders(found, summary)}, which has about "
         f"{counted(round(found.discovery.sizes[choice.best]), 'feature')}."
     )
 
@@ -238,7 +243,7 @@ def methods(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
     )
     if summary.contenders > 1:
         yield (
-            f"Of {summary.contenders} pipelines and sizes, the smallest within 0.01 of the best "
+            f"Of {_contenders(found, summary)}, the smallest within 0.01 of the best "
             f"{name} was recommended, and its figures were corrected for that choice by repeating "
             "it on reweighted samples (after Tsamardinos et al. 2018)."
         )

@@ -272,11 +272,12 @@ def test_a_worker_that_cannot_compute_takes_no_work_and_is_named(cluster, undist
     (later / "numba.py").write_text("import os; os.kill(os.getpid(), 9)")
     os.kill(child, signal.SIGKILL)
     assert ailing.wait() != 0
-    cluster.lift("hold-1")
     worker(cluster)
-    assert cluster.finish(job) == undisturbed()
-    shown = cluster.call("status", cluster.submit("[drill]\nshards = 1")).stdout
+    cluster.begun(1, times=2)
+    shown = cluster.call("status", job).stdout
     assert f"{host_name()} cannot compute: its process was killed" in shown
+    cluster.lift("hold-1")
+    assert cluster.finish(job) == undisturbed()
 
 
 def test_a_cluster_over_tls_and_pgbouncer_amid_other_projects_variables(

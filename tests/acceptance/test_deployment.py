@@ -49,9 +49,9 @@ def test_flower_shows_the_job_the_shard_and_the_progress_of_a_search(cluster, br
             return all(re.search(pattern, text) for pattern in patterns)
 
         until(lambda: shown("", "panelforge@"), "the worker to be listed")
-        search = "size = 3\ngenerations = 1000000\nearly_stop = false\nouter_folds = 0"
+        search = "size = 3\ngenerations = 5000000\nearly_stop = false\nouter_folds = 0"
         job = cluster.submit(f"[search]\n{search}")
-        wanted = (r"search\.\w+", f"job {job}, shard search/", r"generation [\d,]+/1,000,000")
+        wanted = (r"search\.\w+", f"job {job}, shard search/", r"generation [\d,]+/5,000,000")
         until(lambda: shown("tasks", *wanted), "the search's progress")
         name = cluster.status(job).workers[0]["name"]
         until(lambda: shown(f"worker/panelforge@{name}", "Pool"), "the worker's page")

@@ -73,7 +73,7 @@ def test_one_worker_two_workers_celery_and_a_killed_run_agree(tmp_path, cluster)
     assert len(set(workers_of(two))) == 2
 
     with Site(tmp_path / "killed") as killed:
-        for step in ("validate.test", "search.folds"):
+        for step in ("validate.test", "search.fit"):
             killed.order(f"hold-{step}")
             run = killed.start(*command(killed, 2))
             until((killed.orders / f"reached-{step}").exists, step)

@@ -134,7 +134,7 @@ def test_leases_that_ran_out_during_an_outage_get_time_to_be_renewed(store, monk
 
 
 def test_a_study_comes_back_whole_and_damage_is_noticed(store, tmp_path):
-    study = planted(40, 20_000, holdout=planted(4, 20_000, seed=1))
+    study = planted(40, 20_000, cohorts={"second": planted(4, 20_000, seed=1)})
     record_plan(store, [Shard("a", "t.t")], study)
     copy = StudyCopy(store, study.digest, tmp_path / "cache")
     assert copy.study.digest == study.digest

@@ -163,3 +163,16 @@ def test_too_few_events_are_refused():
     study = replace(cohort("survival", 0), events=[True] * 3 + [False] * 147)
     with pytest.raises(InputError, match="There are 3 events"):
         compute(study, validate={})
+
+
+def test_covariates_that_score_below_chance_are_no_credit_to_the_panel():
+    found = [
+        compute(cohort("survival", seed, 60, stage_effect=1e-9), validate=QUICK).summaries[
+            "validate"
+        ]["added_value"]
+        for seed in range(6)
+    ]
+    useless = [own for own in found if own["clinic"]["estimate"] < 0.5]
+    assert useless
+    for own in useless:
+        assert own["estimate"] == pytest.approx(own["both"]["estimate"] - 0.5)
