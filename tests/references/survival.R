@@ -18,7 +18,6 @@ risks <- drop(x[, 1:3] %*% coef(plain))
 baseline <- basehaz(plain, centered = FALSE)
 given <- coef(coxph(y ~ x[, 1:2] + strata(group), control = tight))
 curve <- survfit(y ~ 1)
-test <- survdiff(y ~ group)
 harrell <- concordance(y ~ x[, 1], reverse = TRUE, influence = 1)
 jsonlite::write_json(list(
   x = x, time = time, event = event, group = group, plain = summarise(plain),
@@ -30,6 +29,5 @@ jsonlite::write_json(list(
   }),
   baseline = as.list(baseline),
   curve = unclass(curve)[c("time", "n.risk", "n.event", "n.censor", "surv", "lower", "upper")],
-  log_rank = list(chi_square = test$chisq, p = test$pvalue, expected = test$exp),
   harrell = list(c = harrell$concordance, variance = harrell$var, influence = harrell$dfbeta)
 ), "survival.json", digits = I(11), auto_unbox = TRUE, na = "null")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from panelforge.methods.survival.cox import baseline_hazard, fit_cox, martingale_residuals, score_z
-from panelforge.methods.survival.curves import kaplan_meier, log_rank
+from panelforge.methods.survival.curves import kaplan_meier
 from panelforge.methods.survival.measures import (
     Censoring,
     auc_counts,
@@ -69,7 +69,6 @@ def test_no_events_give_no_evidence():
     none = np.zeros(70, dtype=bool)
     assert not fit_cox(X, TIMES, none).coefficients.any()
     assert not score_z(X, TIMES, none).any()
-    assert log_rank(TIMES, none, GROUPS).p == 1
     assert np.isnan(concordance_counts(TIMES, none, X[:, 0]).concordance)
 
 
@@ -93,13 +92,6 @@ def test_kaplan_meier_equals_survfit():
     times = np.array([-1, 0, 2.5, 1e6])
     assert curve.at_risk_at(times).tolist() == [sum(time <= TIMES) for time in times]
     assert curve.survival_at(times) == pytest.approx([1, *curve.survival[[0, 2, -1]]])
-
-
-def test_log_rank_equals_survdiff():
-    test = log_rank(TIMES, EVENTS, GROUPS)
-    assert test.degrees == 2
-    for name, expected in R["log_rank"].items():
-        assert getattr(test, name) == pytest.approx(expected)
 
 
 def test_concordance_and_its_variance_equal_survivals():
