@@ -132,7 +132,7 @@ def first_samples(splits, size):
     )
 
 
-def simulate(scenario, studies, cohorts=100, seed=2):
+def simulate(scenario, studies, cohorts=100, seed=3):
     """The share of studies in which each interval covers, and the choice's mean error."""
     rng, names = np.random.default_rng(seed), MEASURES[scenario.outcome]
     expected, rows = truth(scenario, rng, cohorts), []

@@ -11,6 +11,7 @@ from panelforge.methods.outcomes.estimate import Estimate, Statistic
 from panelforge.methods.streams import Stream
 
 _DRAWS = 1000
+_MOST_ERRORS = 1.25
 
 
 def difference(estimate: Estimate, first: Statistic, second: Statistic) -> Measure:
@@ -63,9 +64,12 @@ def choose(
         moves = np.array([statistic.influence for statistic in own])
         return shares @ [each.value for each in own] - (pushes * moves).sum(), shares @ moves
 
-    # No choice among the candidates can be expected to do worse than the worst of them.
+    # No choice can be expected to do worse than the worst candidate, and a choice flatters by
+    # about the chosen one's own error at most, however noisy its weaker rivals are.
+    error = np.linalg.norm(influences[chosen]) * np.sqrt(rivals[chosen].noise_inflation)
+    most = min(values[0, chosen] - values[0].min(), _MOST_ERRORS * error)
     fall = values[0, chosen] - rescored(next(iter(criteria)))[0]
-    applied = min((values[0, chosen] - values[0].min()) / fall, 1.0) if fall > 0 else 0.0
+    applied = min(most / fall, 1.0) if fall > 0 else 0.0
     statistics = {}
     for name, own in rivals[chosen].statistics.items():
         value, influence = rescored(name)

@@ -216,7 +216,9 @@ def test_counts_are_corrected_for_depth_and_composition_inside_the_folds():
 
 def test_a_large_study_whose_classes_alternate_is_locked():
     labels = np.tile(["case", "control"], 500)
-    values = np.random.default_rng(0).normal(size=(1000, 6)) + np.outer(labels == "case", range(6))
+    values = np.random.default_rng(0).normal(size=(1000, 6)) + np.outer(
+        labels == "case", [1, 1, 0, 0, 0, 0]
+    )
     settings = {"pipelines": [{"sizes": [2]}], "repeats": 1, "signature_permutations": 0}
     model = locked_model(compute(make_study(values, labels), validate=settings))
     assert all(absence.cost > 0 for absence in model.file.absences.values())
