@@ -1,4 +1,5 @@
-"""`python -m benchmarks [WORD ...]`: each method beside its peer, then reading and the system.
+"""`python -m benchmarks [WORD ...]`: each method beside its peer, then reading, the system and
+whole commands.
 
 With words, only the methods whose name has one. It exits 1 if a method misses a target.
 """
@@ -64,7 +65,7 @@ def main():
         found = [
             m for case in cases(arguments.words) for m in misses(case, arguments.repeats, command)
         ]
-    for part in () if arguments.words else ("reading", "system"):
+    for part in () if arguments.words else ("reading", "system", "commands"):
         print(flush=True)
         subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], check=True)
     sys.exit("\n".join(found) or 0)

@@ -13,7 +13,7 @@ from sklearn.svm import SVC, _libsvm
 from benchmarks.harness import Case, seconds
 from panelforge.methods.resampling.design import encode
 from tests.studies import make_study, planted, real_study
-from tests.unit.test_judges import plain_dlda, plain_map, plain_map_calls
+from tests.unit.test_scorers import plain_dlda, plain_map, plain_map_calls
 
 
 def gcm():
@@ -58,7 +58,8 @@ def inputs(study, columns, standardize):
 
 def candidate(name, study, units, target, peer_name, calls, timed=None, **search):
     standardize = search.get("classifier") != "cluster_map"
-    search = {"preset": "liu", "size": 40, "outer_folds": 0, "runs": 1, "subtypes": False} | search
+    search = {"preset": "liu", "size": 40, "runs": 1} | search
+    search |= {"outer_folds": 0, "subsamples": 0, "subtypes": False}
 
     def peer(study):
         # The most variable features, from which the search draws too.
@@ -104,7 +105,7 @@ TALL = partial(real_study, "tcga_rnaseq_11", "tissue")
 LDA = refit(LinearDiscriminantAnalysis(priors=np.full(8, 1 / 8)))
 GUIDED = {"fitness": "guided", "seeded": True}
 CASES = [
-    candidate("SVM, NCI60 61 × 40", NCI60, (100, 30_000), 1000, *svm()),
+    candidate("SVM, NCI60 61 × 40", NCI60, (100, 30_000), 2000, *svm()),
     candidate("SVM, NCI60", NCI60, (100, 30_000), 10, "libsvm's cross-validation", libsvm_calls),
     candidate("SVM, NCI60, default fitness", NCI60, (100, 30_000), 1000, *svm(), **GUIDED),
     candidate("SVM, GCM 190 × 40", gcm, (50, 3000), 200, *svm()),

@@ -119,7 +119,9 @@ def on_nci60(selector, classifier, steps, units=4000, **options):
     pipeline |= {} if selector == "all" else {"sizes": [40]}
     details = (key if value is True else value for key, value in options.items())
     name = " ".join([selector, "+", classifier, *details])
-    return case(f"{name}, NCI60", nci60, [48], pipeline, steps, (20, units))
+    # With no selection, or inside scikit-learn's own fit, there is little to speed up.
+    target = 1 if selector == "all" or classifier == "LogisticRegression" else 10
+    return case(f"{name}, NCI60", nci60, [48], pipeline, steps, (20, units), target)
 
 
 def top_f(classifier):
@@ -221,9 +223,9 @@ def first_23():
 
 
 CASES = [
-    case("t-30 + dlda, 57 × 22,283", barrier, BARRIER_SIZES, T30, t30, (160, 9760), 60, 2),
+    case("t-30 + dlda, 57 × 22,283", barrier, BARRIER_SIZES, T30, t30, (160, 9760), 100, 2),
     case("t-30 + dlda, 40 × 1,000", SMALL, [20], T30, t30, (100, 30_000), peer_splits=50),
-    case("t-30 + dlda, 57 × 222,830", WIDE, BARRIER_SIZES, T30, t30, (160, 3360), 60, 1),
+    case("t-30 + dlda, 57 × 222,830", WIDE, BARRIER_SIZES, T30, t30, (160, 3360), 100, 1),
     case(
         "t-30 + dlda, 57 × 22,283, groups and 1% missing",
         barrier_with_gaps_and_groups,
@@ -269,6 +271,7 @@ CASES = [
         {"selector": "all", "classifier": "svm_ova"},
         lambda: [OneVsRestClassifier(linear())],
         (2, 200),
+        target=1,
         peer_splits=1,
     ),
     replace(
@@ -301,7 +304,7 @@ CASES = [
         units=(1, 7),
         peer_name="a loop around SVC",
         peer=time_rfe,
-        target=20,
+        target=40,
         agrees=same_rfe,
     ),
 ]

@@ -99,6 +99,11 @@ def run_job(tables: dict, folder: Path, command: Sequence[str] = COMMAND_LINE) -
     """Run a job as a user would. Unless the command names a store, it gets a new one."""
     home = Path(tempfile.mkdtemp(dir=folder))
     (home / "job.toml").write_text(tomli_w.dumps(tables))
+    return run_command(command, home)
+
+
+def run_command(command: Sequence[str], home: Path) -> Run:
+    """Python with those arguments, in that folder. The peak is that of its largest process."""
     meter = [sys.executable, "-S", "-c", _METER, *command]
     done = subprocess.run(meter, cwd=home, capture_output=True, text=True)
     if done.returncode:

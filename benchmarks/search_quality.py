@@ -1,98 +1,133 @@
-"""Held-out accuracy of the default search beside joint RFE, at 40 features on the same folds.
+"""Held-out accuracy of the default search beside joint RFE and the lasso, on the same folds.
 
-`python -m benchmarks.search_quality [WORD ...]`. The figures depend on no clock.
+`python -m benchmarks.search_quality [WORD ...]`, on every public study of classes, with all its
+features. The figures depend on neither the clock nor the number of processes.
 """
 
-import sys
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pytest
+import pandas as pd
 from scipy import stats
 
-from tests.studies import compute, make_study, real_study
+from panelforge.worker.threads import one_thread
+from tests.studies import SHARED, compute, read_shared
 
-CEILING = 0.97
-
-
-def simulated(kind, classes, seed, samples=100, features=1000):
-    """Genes in correlated blocks of 20, with a signal of one of three kinds."""
-    random, labels = np.random.default_rng(1000 + seed), np.arange(samples) % classes
-    blocks = np.repeat(random.normal(size=(samples, features // 20)), 20, axis=1)
-    values = 0.8 * random.normal(size=(samples, features)) + 0.6 * blocks
-    boost = 1.0 if classes == 2 else 1.6
-    for marker in range(
-        {"redundant": 2 * classes + 2, "interacting": 3 * classes}.get(kind, 10 * classes)
-    ):
-        shift, factor = boost * (labels == marker % classes), random.normal(size=samples)
-        if kind == "redundant":  # twenty noisy copies of each informative factor
-            copies = 0.66 * random.normal(size=(samples, 20))
-            values[:, 20 * marker : 20 * marker + 20] = 0.75 * (factor + shift)[:, None] + copies
-        elif kind == "interacting":  # a weak gene, and a partner that only cancels its noise
-            pair = factor[:, None] + 0.45 * random.normal(size=(samples, 2))
-            values[:, 2 * marker : 2 * marker + 2] = pair + np.outer(0.75 * shift, [1, 0])
-        else:
-            values[:, 13 * marker] += random.uniform(0.3, 0.8) * shift
-    return make_study(values, labels)
-
-
-def spectra():
-    study = real_study("seldi_panin_mouse")
-    return make_study(study.values, study.labels, features=study.features, spectra=True)
-
-
-# Name, whether the fitness's constants were chosen on it, the studies, and repeats of five folds.
-STUDIES = [
-    ("nci60_61", "chosen", [partial(real_study, "nci60_61")], 10),
-    ("vantveer_breast", "chosen", [partial(real_study, "vantveer_breast")], 10),
-    ("alon_colon", "chosen", [partial(real_study, "alon_colon")], 10),
-    ("seldi_panin_mouse", "chosen", [spectra], 5),
-    ("tcga_rnaseq_11", "chosen on 176 samples", [partial(real_study, "tcga_rnaseq_11")], 1),
-    ("gcm190_filtered", "confirmed", [partial(real_study, "gcm190_filtered")], 5),
-    ("bladder_u133a", "confirmed", [partial(real_study, "bladder_u133a")], 10),
-    ("golub", "confirmed", [partial(real_study, "golub")], 10),
-    ("khan_srbct", "confirmed", [partial(real_study, "khan_srbct")], 5),
-    *(
-        (
-            f"simulated: {kind}, {classes} classes",
-            "new draws",
-            [partial(simulated, kind, classes, seed) for seed in range(6)],
-            1,
-        )
-        for kind in ("redundant", "interacting", "sparse")
-        for classes in (2, 5)
-    ),
+SIZES = [5, 10, 20, 40]
+# One search serves every size, so it is given those that `search` takes by default.
+LADDER = [1, 2, 3, 5, 7, 10, 15, 20, 30, 40]
+RFE = {"selector": "rfe", "classifier": "svm_ap", "per_classifier": False}
+PIPELINES = [
+    {"name": "Search", "selector": "ga", "classifier": "lda", "sizes": LADDER},
+    # Each is eliminated down to its own size.
+    *({"name": f"RFE ({size})", "sizes": [size], **RFE} for size in SIZES),
+    {"name": "Lasso", "selector": "lasso", "sizes": SIZES},
+    {"name": "Lasso, LDA", "selector": "lasso", "classifier": "lda", "sizes": SIZES}
+    | {"equal_classes": True},
 ]
+METHODS = ["Search", "RFE", "Lasso", "Lasso, LDA"]
+KEPT_ASIDE = [
+    "alzheimer_csf",
+    "breast_gse4335",
+    "breast_vdx150",
+    "gcm190_filtered",
+    "seldi_panin_mouse",
+    "vantveer_breast",
+    "tuning/bredel2005",
+    "tuning/chowdary2006",
+    "tuning/gordon2002",
+    "tuning/risinger2003",
+    "tuning/sorlie2001",
+]
+TOO_SMALL = ["pasilla_counts"]
 
 
-def accuracies(study, repeats, **settings):
-    search = {"size": 40, "outer_repeats": repeats, "subtypes": False, **settings}
-    results = compute(study, seed=2027, preprocess={"top_variance": 1000}, search=search)
-    return results.table("search/performance").set_index("pipeline")["accuracy"]
+def studies():
+    data = SHARED / "data"
+    sheets = sorted(data.glob("**/samples.csv"))
+    labelled = (own.parent for own in sheets if "label" in pd.read_csv(own, nrows=0))
+    names = (own.relative_to(data).as_posix() for own in labelled)
+    return [name for name in names if name not in TOO_SMALL]
 
 
-def main(words):
-    print("| Study | Role | Search | Joint RFE | Filter | All 1,000 | Search less RFE |")
-    print("|---|---|--:|--:|--:|--:|--:|")
-    gains = {}
-    for name, role, studies, repeats in STUDIES:
-        if words and not any(word in name for word in words):
-            continue
-        try:
-            mean = 100 * sum(accuracies(study(), repeats) for study in studies) / len(studies)
-        except pytest.skip.Exception:
-            continue
-        gain = mean["search"] - mean["rfe"]
-        if min(mean["search"], mean["rfe"]) < 100 * CEILING:
-            gains[name] = gain
-        cells = " | ".join(f"{mean[method]:.1f}" for method in ("search", "rfe", "filter", "all"))
-        print(f"| {name} | {role} | {cells} | {gain:+.1f} |", flush=True)
-    real = [gain for name, gain in gains.items() if not name.startswith("simulated")]
-    for title, values in (("Real studies", real), ("All", list(gains.values()))):
-        if len(values) > 1:
-            low, high = stats.ttest_1samp(values, 0).confidence_interval()
-            print(f"{title} below the ceiling: {np.mean(values):+.1f} ({low:+.1f} to {high:+.1f})")
+def measured(name, repeats, shuffled):
+    """A row for each method and size."""
+    group = {"group": "patient"} if name == "tcga_rnaseq_11" else {}
+    study = read_shared(name, label="label", **group)
+    if shuffled:
+        labels = np.random.default_rng(2027).permutation(study.labels).tolist()
+        study = replace(study, labels=labels, groups=None)
+    repeats = 1 if len(study.samples) > 1000 else repeats
+    validate = {"repeats": repeats, "signature_permutations": 0, "pipelines": PIPELINES}
+    with one_thread():
+        table = compute(study, seed=2027, validate=validate).table("validate/performance")
+    shares = pd.Series(study.labels).value_counts(normalize=True)
+    return table[table["size"].isin(SIZES)].assign(
+        method=table["pipeline"].astype(str).str.replace(r" \(\d+\)", "", regex=True),
+        study=name,
+        role="kept aside" if name in KEPT_ASIDE else "tuning",
+        chance_accuracy=shares.max(),
+        chance_balanced_accuracy=1 / len(shares),
+    )
+
+
+def print_table(header, rows):
+    for cells in (header, ["---"] + ["--:"] * (len(header) - 1), *rows):
+        print("|", " | ".join(map(str, cells)), "|")
+    print()
+
+
+def lead(ours, theirs):
+    gains = ours - theirs
+    if len(gains) < 2:
+        return f"{gains.mean():+.1f}"
+    low, high = stats.ttest_1samp(gains, 0).confidence_interval()
+    return f"{gains.mean():+.1f} ({low:+.1f} to {high:+.1f})"
+
+
+def summarise(found, role, measure):
+    wide = 100 * found.pivot(index="study", columns=["method", "size"], values=measure)
+    chance = 100 * found.groupby("study")[f"chance_{measure}"].first().mean()
+    print(
+        f"{role.capitalize()}, {len(wide)} studies: mean {measure.replace('_', ' ')}, "
+        f"with 95% intervals over studies. Calling the largest class gives {chance:.1f}.\n"
+    )
+    rows = [[own, *(f"{wide[own, size].mean():.1f}" for size in SIZES)] for own in METHODS]
+    for own in METHODS[1:]:
+        leads = (lead(wide["Search", size], wide[own, size]) for size in SIZES)
+        rows.append([f"Search less {own}", *leads])
+    doubled = (lead(wide["Search", size], wide["RFE", 2 * size]) for size in SIZES[:-1])
+    rows.append(["Search less RFE at twice the size", *doubled, ""])
+    print_table(["Features", *SIZES], rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="only the studies whose name has one")
+    parser.add_argument("--repeats", type=int, default=3, help="of five folds")
+    parser.add_argument("--shuffled", action="store_true", help="shuffle each study's labels")
+    parser.add_argument("--processes", type=int, default=2)
+    options = parser.parse_args()
+    names = [own for own in studies() if any(word in own for word in options.words or [""])]
+    if not names:
+        parser.error(f"no such study under {SHARED}")
+    work = partial(measured, repeats=options.repeats, shuffled=options.shuffled)
+    with ProcessPoolExecutor(options.processes) as pool:
+        found = pd.concat(pool.map(work, names))
+    rows = []
+    for (role, name), own in found.groupby(["role", "study"]):
+        wide = 100 * own.pivot(index="method", columns="size", values="accuracy")
+        cells = (" / ".join(f"{value:.1f}" for value in wide.loc[method]) for method in METHODS)
+        rows.append([name.removeprefix("tuning/"), role, *cells])
+    print(f"Accuracy at {' / '.join(map(str, SIZES))} features.\n")
+    print_table(["Study", "Role", *METHODS], rows)
+    for measure in ("accuracy", "balanced_accuracy"):
+        for role, own in found.groupby("role"):
+            summarise(own, role, measure)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()
