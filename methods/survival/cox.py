@@ -51,19 +51,18 @@ def fit_cox(
     best, gain = objective(coefficients), np.inf
     for steps in range(_MOST_STEPS + 1):
         risks = start + standard @ coefficients
-        expected = _expected(parts, risks)
-        information = standard.T @ _curved(parts, risks, standard) + np.diag(ridges)
-        covariance = _inverse(information, events)
+        expected, information = _information(parts, risks, standard)
+        information += np.diag(ridges + _trace(events))
         if gain <= 1e-10 * (1 + abs(best)) or steps == _MOST_STEPS:
             break
-        step = covariance @ (standard.T @ (events - expected) - ridges * coefficients)
+        step = np.linalg.solve(information, (events - expected) @ standard - ridges * coefficients)
         gain = 0.0
         for _ in range(40):
             if (reached := objective(coefficients + step)) >= best:
                 coefficients, best, gain = coefficients + step, reached, reached - best
                 break
             step /= 2
-    covariance /= np.outer(spreads, spreads)
+    covariance = np.linalg.inv(information) / np.outer(spreads, spreads)
     return CoxFit(coefficients / spreads, covariance, _log_likelihood(parts, events, risks))
 
 
@@ -114,7 +113,7 @@ def score_z(
         ordered = rows[sets.order], hazards[sets.order], quadratic.astype(float), ends_tie
         _score_sums(values, *ordered, factors, sums, spare)
     squares, scores, shared, means = sums[0], sums[1], sums[2:-1], sums[-1]
-    explained = _inverse(given.T @ curved, events) @ shared
+    explained = np.linalg.inv(given.T @ curved + _trace(events) * np.eye(len(shared))) @ shared
     variances = squares - means - np.einsum("ij,ij->j", shared, explained)
     varies = variances > 1e-8 * squares
     return np.asarray(scores * varies / np.sqrt(np.where(varies, variances, 1)))
@@ -184,10 +183,9 @@ def _relative(risks: Floats) -> Floats:
     return np.asarray(np.maximum(risks - risks.max(), -300.0))
 
 
-def _inverse(information: Floats, events: Bools) -> Floats:
-    """With a trace of a ridge, so that collinear columns share their effect."""
-    trace = 1e-11 * (1 + np.count_nonzero(events)) * np.eye(len(information))
-    return np.asarray(np.linalg.inv(information + trace), dtype=float)
+def _trace(events: Bools) -> float:
+    """A trace of a ridge, so that collinear columns share their effect."""
+    return 1e-11 * (1 + int(np.count_nonzero(events)))
 
 
 def _log_likelihood(parts: _Strata, events: Bools, risks: Floats) -> float:
@@ -204,6 +202,19 @@ def _expected(parts: _Strata, risks: Floats) -> Floats:
         hazards = _hazards(risks[rows])
         expected[rows] = hazards * sets.accrued(1 / sets.sums(hazards))
     return expected
+
+
+def _information(parts: _Strata, risks: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Each sample's expected events, and the information about the columns' coefficients."""
+    expected, between = np.empty(len(risks)), np.zeros((values.shape[1],) * 2)
+    for rows, sets in parts:
+        hazards = _hazards(risks[rows])
+        steps = 1 / sets.sums(hazards)
+        expected[rows] = hazards * sets.accrued(steps)
+        means = sets.sums(hazards[:, None] * values[rows]) * steps[:, None]
+        between += means.T @ means
+    weighted = values * np.sqrt(expected)[:, None]
+    return expected, weighted.T @ weighted - between
 
 
 def _curved(parts: _Strata, risks: Floats, values: Floats) -> Floats:

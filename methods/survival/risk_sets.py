@@ -38,6 +38,8 @@ class RiskSets(NamedTuple):
         """Samples × ... summed over each event's risk set."""
         tails = np.zeros((len(values) + 1, *values.shape[1:]))
         np.cumsum(values[self.order[::-1]], axis=0, out=tails[-2::-1])
+        if not self.gone.any():
+            return tails[self.first]
         gone = self.gone.reshape(-1, *[1] * (values.ndim - 1))
         return (1 - gone) * tails[self.first] + gone * tails[self.after]
 
