@@ -1,7 +1,8 @@
 """`python -m benchmarks.cases_lasso [--rscript PATH] [--adelie PYTHON] [WORD ...]`
 
 The lasso's kernels beside glmnet, adelie and stabs, in CPU time on one core. R needs glmnet 5 and
-stabs. Unset OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE first.
+stabs. The row `nested` is a shuffled-label validation through `panelforge run`, by the clock.
+Unset OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE first.
 """
 
 import argparse
@@ -13,15 +14,17 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from panelforge.methods.lasso.path import Response, cross_validate
+from benchmarks.harness import run_job, save_study
+from panelforge.methods.lasso.path import Response, cross_validate, fit_path
 from panelforge.methods.stability import SHUFFLES, count_selections, stability
 from panelforge.methods.streams import Stream
 from panelforge.worker.threads import ONE_THREAD, one_thread
-from tests.studies import real_study
+from tests.studies import make_study, real_study
 
 CASES = []
-"""These are timed on the kernels, not through `panelforge run`."""
+"""The peers are not installed with the project, so these rows have their own command."""
 
 GLMNET = """
 suppressMessages(library(glmnet))
@@ -42,9 +45,24 @@ if (family == "stability") {
 seconds <- replicate(3, sum(system.time(answer <<- work())[1:2]))
 cat(min(seconds), answer)
 """
+NESTED_GLMNET = """
+suppressMessages(library(glmnet))
+sheet <- read.table("sheet.txt", col.names = c("y", "event", "fold"))
+x <- matrix(readBin("x.bin", "double", file.size("x.bin") / 8), nrow(sheet), byrow = TRUE)
+validate <- function(y) {
+  for (test in split(seq_along(y), sheet$fold)) {
+    fit <- cv.glmnet(x[-test, ], y[-test], family = "binomial")
+    sheet$call[test] <- predict(fit, x[test, ], s = "lambda.min", type = "class")
+  }
+  sheet$call
+}
+set.seed(1)
+calls <- validate(sheet$y)
+cat(sum(system.time(validate(sample(sheet$y)))[1:2]), calls)
+"""
 ADELIE = """
 import sys, time, adelie, numpy as np
-family = sys.argv[1]
+family, runs = sys.argv[1:]
 y, events, folds = np.loadtxt("sheet.txt").T.copy()
 x, penalties = np.fromfile("x.bin").reshape(len(y), -1), np.loadtxt("penalties.txt")
 def fit(rows):
@@ -64,7 +82,7 @@ def fit(rows):
         own, glm, lmda_path=penalties, early_exit=False, progress_bar=False, **settings
     )
     return time.process_time() - clock, state.betas[-1].toarray()[0]
-seconds = min(sum(fit(folds != fold)[0] for fold in range(-1, 10)) for _ in range(3))
+seconds = min(sum(fit(folds != fold)[0] for fold in range(-1, 10)) for _ in range(int(runs)))
 print(seconds, *fit(folds >= 0)[1])
 """
 
@@ -102,7 +120,7 @@ def best_of(work, repeats=5):
     return min(seconds), answer
 
 
-def peer(command, values, response, folds, penalties=()):
+def peer(command, values, response, folds, penalties=(), script=GLMNET):
     """A peer's seconds and answer."""
     events = response.y * 0 if response.events is None else response.events
     with tempfile.TemporaryDirectory() as name:
@@ -110,7 +128,7 @@ def peer(command, values, response, folds, penalties=()):
         values.tofile(folder / "x.bin")
         np.savetxt(folder / "sheet.txt", np.column_stack([response.y, events, folds]))
         np.savetxt(folder / "penalties.txt", penalties)
-        (folder / "peer.R").write_text(GLMNET)
+        (folder / "peer.R").write_text(script)
         printed = subprocess.check_output(command, cwd=folder, env=os.environ | ONE_THREAD)
     numbers = np.array(printed.split(), dtype=float)
     return numbers[0], numbers[1:]
@@ -137,7 +155,7 @@ def paths(values, response, min_ratio, options):
     gap = np.abs(deviance[: len(curve)] / curve - 1).max()
     report(response.family, ours, "glmnet", theirs, f"held-out deviance within {gap:.1%}")
     if options.adelie:
-        theirs, last = peer([options.adelie, "-c", ADELIE, response.family], *given)
+        theirs, last = peer([options.adelie, "-c", ADELIE, response.family, "3"], *given)
         own = np.zeros((values.shape[1], response.outputs))
         own[path.features] = path.coefficients[-1]
         own = (own * values.std(axis=0)[:, None]).ravel()
@@ -156,6 +174,38 @@ def stable_features(options):
         report(name, ours, "stabs", theirs, f"{len(np.intersect1d(*tops))} of the top 20 shared")
 
 
+def nested(options, shuffles=20):
+    """One shuffle: five outer folds, each choosing among 100 penalties by ten inner folds.
+
+    Ours is a job with shuffles less one without. adelie's time is of its fits alone.
+    """
+    values, response = two_classes()
+    study = make_study(values, response.y)
+    validate = {"folds": 5, "repeats": 1, "signature_permutations": 0}
+    validate["pipelines"] = [{"selector": "lasso"}]
+    with tempfile.TemporaryDirectory() as name:
+        data = save_study(study, Path(name))
+        *small, large = (
+            run_job({"data": data, "validate": validate | {"permutations": count}}, Path(name))
+            for count in (0, 0, shuffles)  # the first fills the compiler's cache
+        )
+        table = pd.read_csv(large.out / "validate/predictions.csv", index_col="sample")
+    ours = (large.seconds - min(run.seconds for run in small)) / shuffles
+    calls, folds = table.loc[study.samples, ["predicted", "split"]].to_numpy(dtype=int).T
+    work = "nested validation, one shuffle"
+    theirs, own = peer([options.rscript, "peer.R"], values, response, folds, script=NESTED_GLMNET)
+    right = f"accuracy {np.mean(calls == response.y):.0%} and {np.mean(own == response.y):.0%}"
+    report(work, ours, "glmnet", theirs, f"{np.mean(own == calls):.0%} of calls agree; {right}")
+    if options.adelie:
+        shuffled, theirs = np.random.default_rng(1).permutation(response.y), 0.0
+        for train in folds != np.unique(folds)[:, None]:
+            x, own = values[train], Response("logistic", shuffled[train])
+            largest = fit_path(x, own, penalties=1).penalties[0]
+            given = (x, own, folds_of(own), largest * np.geomspace(1, 0.01, 100))
+            theirs += peer([options.adelie, "-c", ADELIE, "logistic", "1"], *given)[0]
+        report(work, ours, "adelie", theirs, "see the logistic row")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rscript", default="Rscript")
@@ -167,6 +217,7 @@ def main():
         "multinomial": lambda: paths(*tissues(), 0.01, options),
         "cox": lambda: paths(*survival(), 0.1, options),
         "stability": lambda: stable_features(options),
+        "nested": lambda: nested(options),
     }
     print("| Work | Seconds | Peer | Its seconds | Ratio | Agreement |\n|---|--:|---|--:|--:|---|")
     with one_thread():

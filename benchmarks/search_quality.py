@@ -5,6 +5,7 @@ features. The figures depend on neither the clock nor the number of processes.
 """
 
 import argparse
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -56,7 +57,7 @@ def studies():
 def measured(name, repeats, shuffled):
     """A row for each method and size."""
     group = {"group": "patient"} if name == "tcga_rnaseq_11" else {}
-    study = read_shared(name, label="label", **group)
+    study = read_shared(name, label="label", drop_unlabelled=True, **group)
     if shuffled:
         labels = np.random.default_rng(2027).permutation(study.labels).tolist()
         study = replace(study, labels=labels, groups=None)
@@ -64,6 +65,7 @@ def measured(name, repeats, shuffled):
     validate = {"repeats": repeats, "signature_permutations": 0, "pipelines": PIPELINES}
     with one_thread():
         table = compute(study, seed=2027, validate=validate).table("validate/performance")
+    print(f"{name}: {study.values.shape}, {len(study.classes)} classes", file=sys.stderr)
     shares = pd.Series(study.labels).value_counts(normalize=True)
     return table[table["size"].isin(SIZES)].assign(
         method=table["pipeline"].astype(str).str.replace(r" \(\d+\)", "", regex=True),
