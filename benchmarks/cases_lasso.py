@@ -50,11 +50,12 @@ suppressMessages(library(glmnet))
 sheet <- read.table("sheet.txt", col.names = c("y", "event", "fold"))
 x <- matrix(readBin("x.bin", "double", file.size("x.bin") / 8), nrow(sheet), byrow = TRUE)
 validate <- function(y) {
+  calls <- character(length(y))
   for (test in split(seq_along(y), sheet$fold)) {
     fit <- cv.glmnet(x[-test, ], y[-test], family = "binomial")
-    sheet$call[test] <- predict(fit, x[test, ], s = "lambda.min", type = "class")
+    calls[test] <- predict(fit, x[test, ], s = "lambda.min", type = "class")
   }
-  sheet$call
+  calls
 }
 set.seed(1)
 calls <- validate(sheet$y)
@@ -177,7 +178,8 @@ def stable_features(options):
 def nested(options, shuffles=20):
     """One shuffle: five outer folds, each choosing among 100 penalties by ten inner folds.
 
-    Ours is a job with shuffles less one without. adelie's time is of its fits alone.
+    Ours is a job with shuffles less one without, and ends a path once its inner deviance has
+    turned; the peers cannot. adelie's time is of its fits alone.
     """
     values, response = two_classes()
     study = make_study(values, response.y)
