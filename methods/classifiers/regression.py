@@ -85,7 +85,7 @@ class RidgeCox(_Ridge):
 
 def _cox_ridge(x: Floats) -> float:
     """Heavy, since features that were selected on these samples overstate their joint effects."""
-    return min(10 * x.shape[1], 1000 + 2 * x.shape[1]) * _typical_square(x)
+    return float(min(10 * x.shape[1], 1000 + 2 * x.shape[1])) * _typical_square(x)
 
 
 class RidgeRegression(_Ridge):
@@ -108,7 +108,7 @@ class RidgeRegression(_Ridge):
 
 
 def _linear_ridge(x: Floats) -> float:
-    return min(x.shape[1] / 2, 50 + x.shape[1] / 5) * _typical_square(x)
+    return float(min(x.shape[1] / 2, 50 + x.shape[1] / 5)) * _typical_square(x)
 
 
 def _typical_square(x: Floats) -> float:
