@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Bools, Floats, Ints
-from panelforge.methods.jit import kernel
 from panelforge.methods.survival.risk_sets import RiskSets
 
 _Strata = list[tuple[Ints, RiskSets]]
 _MOST_STEPS = 50
-_COLUMNS_IN_CACHE = 1024
 
 
 @dataclass(frozen=True)
@@ -83,82 +81,6 @@ def baseline_hazard(times: Floats, events: Bools, risks: Floats, at: float) -> f
     return float(steps[times[sets.order[sets.first]] <= at].sum() * np.exp(-risks.max()))
 
 
-def score_z(
-    values: NDArray[Any],
-    times: Floats,
-    events: Bools,
-    *,
-    covariates: Floats | None = None,
-    strata: NDArray[Any] | None = None,
-) -> Floats:
-    """Each column's score test given the covariates; positive where a higher value brings the
-    event sooner, and zero for a column that is constant or that the covariates determine.
-    """
-    parts = _strata(times, events, strata)
-    given = _standardised(np.empty((len(times), 0)) if covariates is None else covariates)[0]
-    risks = np.zeros(len(times))
-    if given.size:
-        risks = given @ fit_cox(given, times, events, strata=strata).coefficients
-    expected, curved = _expected(parts, risks), _curved(parts, risks, given)
-    factors = np.column_stack([expected, events - expected, curved])
-    sums = np.zeros((1 + factors.shape[1], values.shape[1]))
-    spare = np.empty((2, _COLUMNS_IN_CACHE))
-    for rows, sets in parts:
-        hazards = _hazards(risks[rows])
-        # The squared means of tied events' risk sets, as a quadratic in two running sums.
-        now, later = np.array([1 - sets.gone, sets.gone]) / sets.sums(hazards)
-        terms = [now * now, 2 * now * later, later * later]
-        quadratic = np.column_stack([np.bincount(sets.first, t, len(rows)) for t in terms])
-        ends_tie = np.bincount(sets.after - 1, sets.gone, len(rows)) > 0
-        ordered = rows[sets.order], hazards[sets.order], quadratic.astype(float), ends_tie
-        _score_sums(values, *ordered, factors, sums, spare)
-    squares, scores, shared, means = sums[0], sums[1], sums[2:-1], sums[-1]
-    explained = np.linalg.inv(given.T @ curved + _trace(events) * np.eye(len(shared))) @ shared
-    variances = squares - means - np.einsum("ij,ij->j", shared, explained)
-    varies = variances > 1e-8 * squares
-    return np.asarray(scores * varies / np.sqrt(np.where(varies, variances, 1)))
-
-
-@kernel
-def _score_sums(
-    values: NDArray[Any],
-    rows: Ints,
-    hazards: Floats,
-    quadratic: Floats,
-    ends_tie: Bools,
-    factors: Floats,
-    sums: Floats,
-    spare: Floats,
-) -> None:
-    """Add to `sums` each column's square times the first factor, the column times each other
-    factor, and its squared means over the risk sets. One pass, from the last time to the first.
-    """
-    tail, beyond = spare[0], spare[1]
-    for start in range(0, values.shape[1], len(tail)):
-        width = min(len(tail), values.shape[1] - start)
-        origin, squares, means = values[rows[-1]][start:], sums[0][start:], sums[-1][start:]
-        for j in range(width):
-            tail[j] = beyond[j] = 0.0
-        for at in range(len(rows) - 1, -1, -1):
-            row, own = values[rows[at]][start:], factors[rows[at]]
-            if ends_tie[at]:
-                for j in range(width):
-                    beyond[j] = tail[j]
-            hazard, expected = hazards[at], own[0]
-            for j in range(width):
-                value = np.float64(row[j]) - origin[j]
-                tail[j] += hazard * value
-                squares[j] += expected * value * value
-            for k in range(1, len(own)):
-                out, factor = sums[k][start:], own[k]
-                for j in range(width):
-                    out[j] += factor * (np.float64(row[j]) - origin[j])
-            a, b, c = quadratic[at, 0], quadratic[at, 1], quadratic[at, 2]
-            if a:
-                for j in range(width):
-                    means[j] += (a * tail[j] + b * beyond[j]) * tail[j] + c * beyond[j] ** 2
-
-
 def _strata(times: Floats, events: Bools, strata: NDArray[Any] | None) -> _Strata:
     codes = np.zeros(len(times)) if strata is None else np.unique(strata, return_inverse=True)[1]
     order = np.argsort(codes, kind="stable")
@@ -215,14 +137,3 @@ def _information(parts: _Strata, risks: Floats, values: Floats) -> tuple[Floats,
         between += means.T @ means
     weighted = values * np.sqrt(expected)[:, None]
     return expected, weighted.T @ weighted - between
-
-
-def _curved(parts: _Strata, risks: Floats, values: Floats) -> Floats:
-    """The information about the samples' risks, samples × samples, times `values`."""
-    curved = np.empty(values.shape)
-    for rows, sets in parts:
-        hazards, own = _hazards(risks[rows])[:, None], values[rows]
-        steps = 1 / sets.sums(hazards)
-        means = sets.sums(hazards * own) * steps
-        curved[rows] = hazards * (own * sets.accrued(steps) - sets.accrued(means * steps))
-    return curved

@@ -16,17 +16,12 @@ summarise <- function(fit) list(
 plain <- coxph(y ~ x[, 1:3], control = tight)
 risks <- drop(x[, 1:3] %*% coef(plain))
 baseline <- basehaz(plain, centered = FALSE)
-given <- coef(coxph(y ~ x[, 1:2] + strata(group), control = tight))
 curve <- survfit(y ~ 1)
 harrell <- concordance(y ~ x[, 1], reverse = TRUE, influence = 1)
 jsonlite::write_json(list(
   x = x, time = time, event = event, group = group, plain = summarise(plain),
   strata = summarise(coxph(y ~ x[, 1:3] + strata(group) + offset(x[, 4] / 5), control = tight)),
   ridge = summarise(coxph(y ~ x[, 1] + ridge(x[, 2:3], theta = 7, scale = FALSE), control = tight)),
-  scores = sapply(1:5, function(j) coxph(y ~ x[, j])$score),
-  adjusted_scores = sapply(3:5, function(j) {
-    coxph(y ~ x[, c(1, 2, j)] + strata(group), init = c(given, 0))$score
-  }),
   baseline = as.list(baseline),
   curve = unclass(curve)[c("time", "n.risk", "n.event", "n.censor", "surv", "lower", "upper")],
   harrell = list(c = harrell$concordance, variance = harrell$var, influence = harrell$dfbeta)

@@ -17,7 +17,6 @@ from panelforge.methods.markers.observations import Observations, Orders
 from panelforge.methods.markers.regression import Regression, independent_terms
 from panelforge.methods.preprocess import counts
 from panelforge.methods.streams import Stream
-from panelforge.methods.survival.cox import score_z
 from panelforge.tasks import analysis
 from panelforge.tasks.markers.summary import Heatmap, MarkersSummary, NullCurve, Volcano
 from tests.marker_twins import plain_freedman_lane, plain_test
@@ -92,12 +91,6 @@ def test_tmm_equals_its_definition_with_ties_and_gaps(seed, features, depth):
     kept &= variances > 1e-12
     expected = 2 ** np.average(ratios[kept], weights=1 / variances[kept]) if kept.any() else 1
     assert counts.tmm_factors(sample[None], reference) == pytest.approx([expected])
-
-
-def test_the_cox_score_is_the_one_that_selects_features():
-    table = markers(make_study(matrix("full"), **TIME), permutations=10)
-    expected = score_z(matrix("full"), np.array(R["time"], float), np.array(R["event"], bool))
-    assert table["statistic"].to_numpy() == pytest.approx(expected)
 
 
 def test_a_small_study_takes_its_fdr_from_limmas_distribution_and_leads_with_it():

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from panelforge.methods.survival.cox import baseline_hazard, fit_cox, martingale_residuals, score_z
+from panelforge.methods.survival.cox import baseline_hazard, fit_cox, martingale_residuals
 from panelforge.methods.survival.curves import kaplan_meier
 from panelforge.methods.survival.measures import (
     Censoring,
@@ -68,21 +68,7 @@ def test_a_likelihood_with_no_maximum_ends_finite(column):
 def test_no_events_give_no_evidence():
     none = np.zeros(70, dtype=bool)
     assert not fit_cox(X, TIMES, none).coefficients.any()
-    assert not score_z(X, TIMES, none).any()
     assert np.isnan(concordance_counts(TIMES, none, X[:, 0]).concordance)
-
-
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_scores_equal_coxph(dtype):
-    values = np.tile(X, 300).astype(dtype)
-    z = score_z(values, TIMES, EVENTS)
-    assert z**2 == pytest.approx(R["scores"] * 300, rel=1e-5)
-    assert np.sign(z[:5]).tolist() == [
-        np.sign(fit_cox(X[:, [j]], TIMES, EVENTS).coefficients[0]) for j in range(5)
-    ]
-    values[:, 5] = 0.1
-    z = score_z(values, TIMES, EVENTS, covariates=X[:, :2], strata=GROUPS)
-    assert z[:6] ** 2 == pytest.approx([0, 0, *R["adjusted_scores"], 0], rel=1e-5)
 
 
 def test_kaplan_meier_equals_survfit():
