@@ -53,6 +53,8 @@ def startup(new_site, quick):
 def exporting(new_site, quick):
     site = new_site("sqlite")
     barrier = "[markers]\n[validate]\nrepeats = 100\ntrain_sizes = " + str([*range(10, 41, 2)])
+    for classifier, selector in {"dlda": "t", "knn": "t", "nsc": "all", "svm_ova": "all"}.items():
+        barrier += f"\n[[validate.pipelines]]\nclassifier = '{classifier}'\nselector = '{selector}'"
     site.call("run", site.job(barrier, planted(57, 22_283)), "--out", "first")
     job = site.summary("first")["job"]
     rows = sum(path.read_bytes().count(b"\n") - 1 for path in site.folder.glob("first/*/*.csv"))
