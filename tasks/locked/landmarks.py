@@ -16,8 +16,9 @@ _SPREAD_FACTOR = 3.0
 def choose_landmarks(values: Floats) -> Ints:
     """Evenly spaced columns, among those with no gaps whose median parts the samples."""
     columns = np.arange(0, values.shape[1], max(1, values.shape[1] // (4 * LANDMARKS)))
-    block = values[:, columns]
-    columns = columns[(block > np.median(block, axis=0)).mean(axis=0) >= 0.25]
+    blocks = (values[:, own] for own in np.array_split(columns, min(16, len(columns))))
+    above = np.concatenate([(own > np.median(own, axis=0)).mean(axis=0) for own in blocks])
+    columns = columns[above >= 0.25]
     spaced = np.linspace(0, len(columns) - 1, min(LANDMARKS, len(columns)))
     return np.asarray(columns[spaced.astype(np.int64)])
 
