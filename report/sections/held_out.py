@@ -175,7 +175,7 @@ def _add_added_value(found: Section, summary: EvaluationSummary) -> None:
         f"{difference(as_measure(added))}. Judge by that paired interval, not by the overlap here."
     )
     if is_one_of_many(summary):
-        caption += " “Both” allows for the choice of model; the panel alone is uncorrected."
+        caption += " The panel’s figures allow for the choice of model."
     rows = [
         Row("The clinic alone", as_measure(added.clinic)),
         Row("The panel alone", as_measure(added.panel)),
