@@ -1,7 +1,6 @@
 """A measured value as the outcome."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -134,13 +133,12 @@ class ValueEstimate(Estimate):
     sums: ValueSums
     outcome: Values
 
-    @cached_property
-    def noise_inflation(self) -> float:
-        """Squared errors feel the luck of the training samples more than ranks and calls do."""
-        return super().noise_inflation * (1 if self.scheme == "holdout" else _TRAINING_LUCK)
-
     def reach(self, influence: Floats) -> float:
         """Predictions that hardly vary have no influence, yet their own mean is an estimate."""
+        if self.scheme != "holdout":
+            # Squared errors feel the luck of the training samples more than ranks and calls do.
+            # Rivals share that luck, so it widens intervals and leaves the choice alone.
+            influence = influence * np.sqrt(_TRAINING_LUCK)
         return super().reach(np.append(influence, 1 / self.independent(self.sums.tested)))
 
     def _unexplained(self) -> tuple[float, Floats]:
