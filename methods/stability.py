@@ -16,6 +16,7 @@ from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.lasso.families import Loss, Response
 from panelforge.methods.lasso.screening import Walk, advance, begin
 from panelforge.methods.lasso.standardised import Standardised
+from panelforge.methods.matrix import Matrix
 from panelforge.methods.streams import Stream
 
 SUBSAMPLES = 50
@@ -40,7 +41,7 @@ class Stability:
 
 
 def count_selections(
-    values: NDArray[Any],
+    values: Matrix,
     response: Response,
     stream: Stream,
     subsamples: range,

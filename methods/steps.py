@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from panelforge.core.shards import Arrays
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.covariates import centred, term_means
+from panelforge.methods.matrix import Matrix
 from panelforge.methods.options import StepOptions
 from panelforge.methods.outcomes.base import Kind, Samples
 from panelforge.methods.resampling.design import Design
@@ -20,8 +23,8 @@ EVERY_OUTCOME: tuple[Kind, ...] = ("classes", "survival", "value")
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    x: Floats
-    """Samples × features, scaled, with nothing missing. Do not write to it."""
+    matrix: Matrix
+    """Samples × features, scaled, with nothing missing."""
     samples: Samples
     """Any classes are all present, and there are two or more."""
     stream: Stream
@@ -34,6 +37,11 @@ class Training:
     prepared: Sequence[Arrays] = ()
     """Work towards the selection that earlier shards have done."""
     progress: Callable[[str], None] = lambda text: None
+
+    @cached_property
+    def x(self) -> Floats:
+        """The whole matrix as an array. Do not write to it."""
+        return np.ascontiguousarray(self.matrix[:, :])
 
     @property
     def design(self) -> Design:

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import pyarrow as pa
+
 from panelforge.core.errors import InputError
 from panelforge.core.shards import Progress
 from panelforge.formats.study import Study
@@ -32,6 +34,7 @@ log = logging.getLogger("panelforge")
 _JOBS_KEPT = 2
 _OVERDUE_STATUS = 124  # as timeout(1) has it
 _LONGEST_IDLE_PAUSE = 0.05
+_WORTH_TRIMMING_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,8 @@ class Runner:
         started = time.monotonic()
         output = loaded.job.compute(claim.step, claim.params, inputs, progress)
         seconds = time.monotonic() - started
+        if seconds > _WORTH_TRIMMING_SECONDS:
+            pa.system_memory_pool().release_unused()  # freed blocks would pile up in the heap
         if not loaded.intact():
             raise Interrupted
         if patiently(lambda: ledger.commit(self.store, claim, output, seconds), check):

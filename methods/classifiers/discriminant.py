@@ -55,7 +55,7 @@ class DiagonalDiscriminant(Discriminant):
     @classmethod
     def learn(cls, options: StepOptions, training: Training) -> Weights:
         design = training.design
-        means, scatters = moments.moments_of(training.x, design.labels, design.n_classes)
+        means, scatters = moments.moments_of(training.matrix, design.labels, design.n_classes)
         return _diagonal(means, scatters, design.class_sizes)
 
     @classmethod

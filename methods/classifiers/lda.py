@@ -1,20 +1,18 @@
 """Linear discriminant analysis with a shrunken covariance, for a matrix of any shape."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.base import Training, Weights
 from panelforge.methods.classifiers.discriminant import Discriminant
 from panelforge.methods.kernels import moments
+from panelforge.methods.matrix import Matrix, by_columns, by_rows, weighted_sums
 from panelforge.methods.options import StepOptions
 from panelforge.methods.steps import Shape
 
 # The diagonal counts for so many samples, and so many more for each feature.
 _PRIOR_SAMPLES, _PRIOR_SAMPLES_PER_FEATURE = 60.0, 0.1
 _LEAST_WITHIN_SHARE = 1e-6
-_CELLS_AT_ONCE = 2**21
 
 
 class ShrunkenDiscriminant(Discriminant):
@@ -36,7 +34,7 @@ class ShrunkenDiscriminant(Discriminant):
 
     @classmethod
     def learn(cls, options: StepOptions, training: Training) -> Weights:
-        x, design = training.x, training.design
+        x, design = training.matrix, training.design
         means, scatters = moments.moments_of(x, design.labels, design.n_classes)
         freedom = len(x) - design.n_classes
         prior = _PRIOR_SAMPLES + _PRIOR_SAMPLES_PER_FEATURE * x.shape[1]
@@ -61,11 +59,6 @@ def _moderated_variances(means: Floats, within: Floats, sizes: Ints) -> Floats:
     return np.asarray(varies * (within + share * total) / (2 * max(sizes.sum() - len(sizes), 1)))
 
 
-def _blocks(length: int, breadth: int) -> Iterator[slice]:
-    step = max(_CELLS_AT_ONCE // breadth, 256)
-    return (slice(start, start + step) for start in range(0, length, step))
-
-
 def _residuals(x: Floats, labels: Ints, means: Floats, gains: Floats) -> Floats:
     residuals = means[labels]
     np.subtract(x, residuals, out=residuals)
@@ -74,25 +67,25 @@ def _residuals(x: Floats, labels: Ints, means: Floats, gains: Floats) -> Floats:
 
 
 def _solve_tall(
-    x: Floats, labels: Ints, means: Floats, gains: Floats, offsets: Floats, ridge: float
+    x: Matrix, labels: Ints, means: Floats, gains: Floats, offsets: Floats, ridge: float
 ) -> Floats:
     """`offsets` times the inverse of RᵀR + ridge I, where R is the scaled residuals."""
     scatter = np.diag(np.full(x.shape[1], ridge))
-    for rows in _blocks(*x.shape):
-        residuals = _residuals(x[rows], labels[rows], means, gains)
+    for rows, block in by_rows(x):
+        residuals = _residuals(block, labels[rows], means, gains)
         scatter += residuals.T @ residuals
     return np.ascontiguousarray(np.linalg.solve(scatter, offsets.T).T, dtype=np.float64)
 
 
 def _solve_wide(
-    x: Floats, labels: Ints, means: Floats, gains: Floats, offsets: Floats, ridge: float
+    x: Matrix, labels: Ints, means: Floats, gains: Floats, offsets: Floats, ridge: float
 ) -> Floats:
     """The same by Woodbury's identity, which needs only samples × samples."""
     gram, projected = np.diag(np.full(len(x), ridge)), np.zeros((len(x), len(means)))
-    for columns in _blocks(x.shape[1], len(x)):
-        residuals = _residuals(x[:, columns], labels, means[:, columns], gains[columns])
+    for columns, block in by_columns(x):
+        residuals = _residuals(block, labels, means[:, columns], gains[columns])
         gram += residuals @ residuals.T
         projected += residuals @ offsets[:, columns].T
     duals = np.linalg.solve(gram, projected).T
-    explained = duals @ x - duals @ np.eye(len(means))[labels] @ means
+    explained = weighted_sums(duals, x) - duals @ np.eye(len(means))[labels] @ means
     return np.asarray((offsets - explained * gains) / ridge)

@@ -7,6 +7,7 @@ from panelforge.methods.classifiers.base import Training, Weights
 from panelforge.methods.classifiers.discriminant import Discriminant
 from panelforge.methods.classifiers.regression import reduced
 from panelforge.methods.jit import helper, kernel
+from panelforge.methods.kernels.moments import moments_of_all
 from panelforge.methods.options import StepOptions
 from panelforge.methods.steps import Shape
 
@@ -28,8 +29,8 @@ class Logistic(Discriminant):
 
     @classmethod
     def learn(cls, options: StepOptions, training: Training) -> Weights:
-        design, origin = training.design, training.x.mean(axis=0)
-        components, back = reduced(training.x)
+        design, origin = training.design, moments_of_all(training.matrix)[0]
+        components, back = reduced(training.matrix)
         x = np.column_stack([np.ones(len(design)), training.covariates, components])
         weights = np.ones(len(design))
         if options.equal_classes:

@@ -4,11 +4,15 @@ Covariates take part in the fit, unpenalised, but not in the score: calibration 
 """
 
 from collections.abc import Callable
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
 from panelforge.methods.arrays import Floats
 from panelforge.methods.classifiers.base import Calls, Predictor, Training, Weights
+from panelforge.methods.kernels.moments import moments_of_all
+from panelforge.methods.matrix import Matrix, by_rows, centred_gram, weighted_sums
 from panelforge.methods.options import StepOptions
 from panelforge.methods.outcomes.predictions import Predictions
 from panelforge.methods.steps import EVERY_OUTCOME, Shape
@@ -17,22 +21,28 @@ from panelforge.methods.survival.cox import fit_cox
 _TERM_RIDGE = 1e-3
 
 
-def reduced(x: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+def reduced(x: Matrix) -> tuple[Floats, Callable[[Floats], Floats]]:
     """The centred samples on their principal components, where a ridge fit is the same but has
     no more unknowns than samples; and the way back from rows of weights on those."""
-    centre, wide = x.mean(axis=0), x.shape[1] > len(x)
-    if wide:
-        products = x @ x.T
-        products -= products.mean(axis=0)
-        products -= products.mean(axis=1, keepdims=True)
-    else:
-        products = x.T @ x - len(x) * np.outer(centre, centre)
+    if x.shape[1] > len(x):
+        lengths, axes = _principal_axes(centred_gram(x))
+        return axes * lengths, lambda weights: weighted_sums((weights / lengths) @ axes.T, x)
+    centre = moments_of_all(x)[0]
+    _, axes = _principal_axes(_scatter(x, centre))
+    components = np.empty((len(x), axes.shape[1]))
+    for rows, block in by_rows(x):
+        np.matmul(block - centre, axes, out=components[rows])
+    return components, lambda weights: weights @ axes.T
+
+
+def _scatter(x: Matrix, centre: Floats) -> Floats:
+    return reduce(iadd, (part.T @ part for part in (block - centre for _, block in by_rows(x))))
+
+
+def _principal_axes(products: Floats) -> tuple[Floats, Floats]:
     squares, axes = np.linalg.eigh(products)
     kept = squares >= min(squares[-1], 1e-10 * abs(squares[-1]))
-    lengths, axes = np.sqrt(np.maximum(squares[kept], 1e-30)), axes[:, kept]
-    if wide:
-        return axes * lengths, lambda weights: (weights / lengths) @ axes.T @ x
-    return x @ axes - centre @ axes, lambda weights: weights @ axes.T
+    return np.sqrt(np.maximum(squares[kept], 1e-30)), axes[:, kept]
 
 
 class _Linear(Predictor):
@@ -52,7 +62,7 @@ class OwnFit(_Linear):
             return training.fitted
         outputs = training.samples.outcome.outputs  # there was nothing to learn
         return {
-            "weights": np.zeros((outputs, training.x.shape[1])),
+            "weights": np.zeros((outputs, training.matrix.shape[1])),
             "intercepts": np.zeros(outputs),
         }
 
@@ -73,19 +83,17 @@ class RidgeCox(_Ridge):
 
     @classmethod
     def learn(cls, options: StepOptions, training: Training) -> Weights:
-        x, terms, response = training.x, training.covariates, training.samples.outcome.response()
+        x, terms = training.matrix, training.covariates
+        response, (samples, size) = training.samples.outcome.response(), x.shape
         assert response.events is not None
-        components, back = reduced(x)
-        ridge = options.ridge or _cox_ridge(x)
-        ridges = np.r_[np.full(len(components.T), ridge), _TERM_RIDGE * terms.var(axis=0)]
-        fit = fit_cox(np.hstack([components, terms]), response.y, response.events, ridge=ridges)
-        weights = back(fit.coefficients[None, : len(components.T)])
-        return {"weights": weights, "intercepts": -weights @ x.mean(axis=0)}
-
-
-def _cox_ridge(x: Floats) -> float:
-    """Heavy, since features that were selected on these samples overstate their joint effects."""
-    return float(min(10 * x.shape[1], 1000 + 2 * x.shape[1])) * _typical_square(x)
+        centre, variance = _centre_and_variance(x)
+        # Heavy, since features that were selected on these samples overstate their joint effects.
+        ridge = options.ridge or min(10 * size, 1000 + 2 * size) * variance
+        columns, back = reduced(x) if size > samples else (x, np.asarray)
+        ridges = np.r_[np.full(columns.shape[1], ridge), _TERM_RIDGE * terms.var(axis=0)]
+        fit = fit_cox(columns, response.y, response.events, covariates=terms, ridge=ridges)
+        weights = back(fit.coefficients[None, : columns.shape[1]])
+        return {"weights": weights, "intercepts": -weights @ centre}
 
 
 class RidgeRegression(_Ridge):
@@ -95,22 +103,18 @@ class RidgeRegression(_Ridge):
 
     @classmethod
     def learn(cls, options: StepOptions, training: Training) -> Weights:
-        x, terms, outcome = training.x, training.covariates, training.samples.outcome
+        x, terms, outcome = training.matrix, training.covariates, training.samples.outcome
+        (centre, variance), size = _centre_and_variance(x), x.shape[1]
         components, back = reduced(x)
-        components = components - terms @ np.linalg.lstsq(terms, components)[0]
-        ridge = options.ridge or _linear_ridge(x)
+        if terms.size:
+            components -= terms @ np.linalg.lstsq(terms, components)[0]
+        ridge = options.ridge or min(size / 2, 50 + size / 5) * variance
         gram = components.T @ components + ridge * np.eye(len(components.T))
         weights = back(np.linalg.solve(gram, components.T @ outcome.response().y)[None])
-        return {
-            "weights": weights,
-            "intercepts": outcome.response().y.mean() - weights @ x.mean(axis=0),
-        }
+        return {"weights": weights, "intercepts": outcome.response().y.mean() - weights @ centre}
 
 
-def _linear_ridge(x: Floats) -> float:
-    return float(min(x.shape[1] / 2, 50 + x.shape[1] / 5)) * _typical_square(x)
-
-
-def _typical_square(x: Floats) -> float:
-    """The mean variance, which is 1 unless the features were not standardised."""
-    return float(np.einsum("ij,ij->", x, x) / x.size - np.square(x.mean(axis=0)).mean() + 1e-9)
+def _centre_and_variance(x: Matrix) -> tuple[Floats, float]:
+    """The features' means and mean variance, which is about 1 if they were standardised."""
+    means, scatters = moments_of_all(x)
+    return means, float(scatters.mean() / len(x) + 1e-9)

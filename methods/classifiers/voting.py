@@ -28,7 +28,7 @@ class WeightedVoting(Classifier):
     @classmethod
     def learn(cls, options: StepOptions, training: Training) -> Weights:
         design = training.design
-        means, scatters = moments_of(training.x, design.labels, design.n_classes)
+        means, scatters = moments_of(training.matrix, design.labels, design.n_classes)
         contrasts = contrasts_of(options.multiclass, design.n_classes)
         means, scatters = (_by_classifier(moment, training.panels) for moment in (means, scatters))
         weights, midpoints = _weigh(means, scatters, design.class_sizes, contrasts)

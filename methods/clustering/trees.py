@@ -4,20 +4,29 @@ import warnings
 
 import numpy as np
 from scipy.cluster import hierarchy
+from scipy.linalg.blas import dgemm
 from scipy.spatial.distance import squareform
 
 from panelforge.methods.arrays import Bools, Floats, Ints
+from panelforge.methods.matrix import Matrix, by_columns
 from panelforge.methods.streams import Stream
 
 _ROWS_AT_ONCE = 512
 
 
-def correlation_distances(values: Floats) -> Floats:
+def correlation_distances(values: Matrix) -> Floats:
     """1 − Pearson's r between rows, as a square. A flat row has r = 0 with every other."""
-    rows = values - values.mean(axis=1, keepdims=True)
-    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    rows /= np.where(norms > 1e-12 * np.abs(values[:, 0]), norms, np.inf)[:, None]
-    distances: Floats = rows @ rows.T
+    means = sum(block.sum(axis=1, keepdims=True) for _, block in by_columns(values))
+    means /= values.shape[1]
+    # In place, since the square of many samples may be the largest thing in memory.
+    products = np.zeros((len(values), len(values)), order="F")
+    for _, block in by_columns(values):
+        rows = (block - means).T
+        dgemm(1.0, rows, rows, 1.0, products, trans_a=True, overwrite_c=True)
+    distances, norms = products.T, np.sqrt(products.diagonal())
+    norms[norms <= 1e-12 * np.abs(values[:, :1][:, 0])] = np.inf
+    distances /= norms
+    distances /= norms[:, None]
     np.subtract(1.0, distances, out=distances)
     np.fill_diagonal(distances, 0.0)
     return np.maximum(distances, 0.0, out=distances)

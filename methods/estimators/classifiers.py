@@ -45,7 +45,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if options.selector:
             [panel] = selector_class(options.selector)(options).path(training, options.sizes or ())
             self.features_ = panel.columns
-            training = replace(training, x=training.x[:, panel.columns], fitted=panel.fitted)
+            training = replace(training, matrix=training.x[:, panel.columns], fitted=panel.fitted)
         self.fitted_ = Fitted.of(options, training, np.arange(count), count)
         return self
 

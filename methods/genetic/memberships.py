@@ -7,6 +7,7 @@ that look like another class. Softening those samples' labels takes that reward 
 import numpy as np
 
 from panelforge.methods.arrays import Floats
+from panelforge.methods.matrix import Matrix, centred_gram
 from panelforge.methods.resampling.design import Design
 
 MOST_SAMPLES_SOFTENED = 1000
@@ -29,7 +30,7 @@ def memberships_of(design: Design, target: Floats | None) -> Floats:
     return np.column_stack([(1 - scores) / 2, (1 + scores) / 2])
 
 
-def softened(x: Floats, design: Design, memberships: Floats, *, numeric: bool) -> Floats:
+def softened(x: Matrix, design: Design, memberships: Floats, *, numeric: bool) -> Floats:
     """Mixed with held-out predictions, as far as those are any good."""
     if len(x) > MOST_SAMPLES_SOFTENED or design.n_groups < 2:
         return memberships
@@ -43,11 +44,9 @@ def softened(x: Floats, design: Design, memberships: Floats, *, numeric: bool) -
     return memberships + _LARGEST_SHARE * min(r2 / enough, 1) * (predicted - memberships)
 
 
-def held_out_ridge(x: Floats, design: Design, responses: Floats) -> Floats:
+def held_out_ridge(x: Matrix, design: Design, responses: Floats) -> Floats:
     """Each group's predictions by ridge regression on all features, fitted without the group."""
-    gram = x @ x.T
-    gram -= gram.mean(axis=0)
-    gram -= gram.mean(axis=1, keepdims=True)
+    gram = centred_gram(x)
     gram[np.diag_indices(len(x))] += _PENALTY * np.trace(gram) / len(x) or 1.0
     inverse = np.linalg.inv(gram)
     totals = inverse.sum(axis=0)

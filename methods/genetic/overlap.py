@@ -5,14 +5,13 @@ computed once, for a pool of candidates, so a panel costs the same however many 
 docs/search.md gives the formulas, and the studies on which the constants were chosen.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.genetic.memberships import memberships_of, softened
 from panelforge.methods.kernels import moments
 from panelforge.methods.kernels.overlap import expected_errors, forward
+from panelforge.methods.matrix import Matrix, blocks, by_columns
 from panelforge.methods.resampling.design import Design
 
 # Noise added to each feature, in samples' worth of its variance, so it fades in a tall study.
@@ -20,7 +19,6 @@ from panelforge.methods.resampling.design import Design
 _OWN_NOISE, _INSTRUMENT_NOISE = 30.0, 40.0
 _QUIETEST = 2.0  # a feature counts as at most so many times quieter than the median one
 _LEADERS = 20
-_CELLS_AT_ONCE = 2**20
 
 
 def pool_sizes(classes: int, size: int) -> tuple[int, int]:
@@ -32,7 +30,7 @@ def pool_sizes(classes: int, size: int) -> tuple[int, int]:
 class Overlap:
     def __init__(
         self,
-        x: Floats,
+        x: Matrix,
         design: Design,
         size: int,
         units: Floats | float = 1.0,
@@ -73,11 +71,6 @@ def _top(strengths: Floats, count: int) -> Ints:
     return np.sort(np.argpartition(-strengths, count)[:count])
 
 
-def _blocks(length: int, breadth: int) -> Iterator[slice]:
-    step = max(_CELLS_AT_ONCE // max(breadth, 1), 1)
-    return (slice(start, start + step) for start in range(0, length, step))
-
-
 class _Model:
     """Each standardised feature, regressed on the softened memberships.
 
@@ -85,7 +78,7 @@ class _Model:
     """
 
     def __init__(
-        self, x: Floats, design: Design, units: Floats | float, target: Floats | None
+        self, x: Matrix, design: Design, units: Floats | float, target: Floats | None
     ) -> None:
         self._x, memberships = x, memberships_of(design, target)
         self.classes = memberships.shape[1]
@@ -94,7 +87,7 @@ class _Model:
         self._axes = np.ascontiguousarray(axes[:, lengths > 1e-8].T)
         self._class_means = np.linalg.lstsq(memberships, self._axes.T)[0]
         self._freedom = max(len(x) - self.classes, 1)
-        (self._centres,), (scatters,) = moments.moments_of(x, np.zeros(len(x), dtype=np.int64), 1)
+        self._centres, scatters = moments.moments_of_all(x)
         varies = scatters > 1e-24 * len(x) * self._centres**2  # a constant's scatter is rounding
         deviations = np.where(varies, np.sqrt(scatters / (len(x) - 1)), np.inf)
         self._gains = 1 / deviations
@@ -103,8 +96,7 @@ class _Model:
         self._noise = (_OWN_NOISE + _INSTRUMENT_NOISE * quietness**2) / len(x)
 
     def _standardised(self, rows: slice, features: Ints) -> Floats:
-        values = self._x[rows].take(features, axis=1)
-        values -= self._centres[features]
+        values = self._x[rows, features] - self._centres[features]
         values *= self._gains[features]
         return values
 
@@ -112,7 +104,7 @@ class _Model:
         """Classes × features of means, and the covariance within classes, noise included."""
         scatter = np.zeros((len(features), len(features)))
         fitted = np.zeros((len(self._axes), len(features)))
-        for rows in _blocks(len(self._x), len(features)):
+        for rows in blocks(len(self._x), len(features)):
             values = self._standardised(rows, features)
             scatter += values.T @ values
             fitted += self._axes[:, rows] @ values
@@ -134,8 +126,8 @@ class _Model:
         shares = np.r_[np.full(len(self._axes), 1 / self._freedom), np.ones(len(given))]
         variances = (len(self._x) - 1) / self._freedom + self._noise
         effects = np.empty((self.classes, len(variances)), dtype=np.float32)
-        for columns in _blocks(len(variances), len(probes)):
-            products = probes @ self._x[:, columns]
+        for columns, block in by_columns(self._x):
+            products = probes @ block
             products *= self._gains[columns]
             left = np.maximum(variances[columns] - shares @ products**2, 1e-12)
             effects[:, columns] = (to_means @ products) ** 2 / left

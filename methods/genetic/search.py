@@ -13,6 +13,7 @@ from panelforge.methods.genetic.islands import Evolution, Fitness, Island, Sched
 from panelforge.methods.genetic.operators import Breeding
 from panelforge.methods.genetic.overlap import Overlap
 from panelforge.methods.genetic.scorers import Scorer
+from panelforge.methods.matrix import Matrix
 from panelforge.methods.resampling.design import Design
 from panelforge.methods.streams import Stream
 
@@ -45,7 +46,7 @@ class Run(NamedTuple):
 class Search:
     def __init__(
         self,
-        x: Floats,
+        x: Matrix,
         design: Design,
         scorer: Scorer | None,
         strategy: Strategy,

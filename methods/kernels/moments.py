@@ -14,6 +14,7 @@ from panelforge.methods.kernels.inlined.sums import (
     scatter_of,
     sum_tile,
 )
+from panelforge.methods.matrix import Matrix, by_columns
 
 # A tile of all samples stays in a core's own cache while every split passes over it.
 _TILE_CELLS = 50_000
@@ -86,11 +87,19 @@ def class_moments(
     return means, scatters
 
 
-def moments_of(x: Floats, labels: Ints, n_classes: int) -> tuple[Floats, Floats]:
+def moments_of(x: Matrix, labels: Ints, n_classes: int) -> tuple[Floats, Floats]:
     """The same, as classes × features, for all the rows of one matrix."""
     bounds = np.zeros((1, n_classes + 1), dtype=np.int64)
     np.cumsum(np.bincount(labels, minlength=n_classes), out=bounds[0, 1:])
-    means, scatters = class_moments(x, np.argsort(labels, kind="stable")[None], bounds)
+    order, found = np.argsort(labels, kind="stable")[None], np.empty((2, n_classes, x.shape[1]))
+    for columns, block in by_columns(x):
+        found[0, :, columns], found[1, :, columns] = class_moments(block, order, bounds)
+    return found[0], found[1]
+
+
+def moments_of_all(x: Matrix) -> tuple[Floats, Floats]:
+    """Each feature's mean and sum of squared deviations."""
+    means, scatters = moments_of(x, np.zeros(len(x), dtype=np.int64), 1)
     return means[0], scatters[0]
 
 
@@ -133,18 +142,18 @@ def rescale(
     out: Floats,
 ) -> None:
     """Write `(value - centre) * gain` of some rows and columns, floored and with gaps filled."""
-    whole = len(columns) == values.shape[1]
+    adjacent = len(columns) > 0
     for j in range(len(columns)):
-        whole &= columns[j] == j
+        adjacent &= columns[j] == columns[0] + j
     gathered = np.empty(len(columns))
     for i in range(len(rows)):
         sample, scaled = values[rows[i]], out[i]
-        if not whole:
+        if adjacent:
+            scale_row(sample[columns[0] :], floor, fill, centre, gain, scaled)
+        else:
             for j in range(len(columns)):
                 gathered[j] = sample[np.uint64(columns[j])]
             scale_row(gathered, floor, fill, centre, gain, scaled)
-        else:
-            scale_row(sample, floor, fill, centre, gain, scaled)
 
 
 @kernel

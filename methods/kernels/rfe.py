@@ -2,10 +2,12 @@
 
 Each round drops the tenth of the remaining features with the smallest weights. The work is in
 the dual: the dropped features are subtracted from the Gram matrix, which is never built again
-unless rounding could show.
+unless rounding could show. Centring changes no weight, and keeps the subtractions exact.
 """
 
 from collections.abc import Callable
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
@@ -13,11 +15,12 @@ from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.jit import kernel
 from panelforge.methods.kernels.inlined.simd import LANES, load, pointer, splat, total
 from panelforge.methods.kernels.svm import fit_svms
+from panelforge.methods.matrix import Matrix, blocks, centred_columns
 
 _SHRINKAGE_BEFORE_REBUILD = 1e-3
 
 
-def rank_jointly(x: Floats, signs: Floats, c: float, smallest: int = 1) -> Ints:
+def rank_jointly(x: Matrix, signs: Floats, c: float, smallest: int = 1) -> Ints:
     """Features, best first, by Σw² over all the SVMs in `signs`.
 
     Elimination stops once `smallest` or fewer remain; the first k are right for any larger k.
@@ -26,7 +29,7 @@ def rank_jointly(x: Floats, signs: Floats, c: float, smallest: int = 1) -> Ints:
     return eliminate(columns, columns.T @ columns, _svms(signs, c), smallest)
 
 
-def rank_per_classifier(x: Floats, signs: Floats, c: float, smallest: int = 1) -> Ints:
+def rank_per_classifier(x: Matrix, signs: Floats, c: float, smallest: int = 1) -> Ints:
     """SVMs × features: each SVM's own ranking, best first."""
     columns = centred_columns(x)
     gram = columns.T @ columns
@@ -40,11 +43,6 @@ def rank_per_classifier(x: Floats, signs: Floats, c: float, smallest: int = 1) -
             own_gram = gram[np.ix_(members, members)]
         rankings.append(eliminate(own, own_gram, _svms(own_signs[None], c), smallest))
     return np.array(rankings)
-
-
-def centred_columns(x: Floats) -> Floats:
-    """Features × samples. Centring changes no weight and keeps the subtractions exact."""
-    return np.asarray(np.subtract(x.T, x.mean(axis=0)[:, None], order="C"))
 
 
 def _svms(signs: Floats, c: float) -> Callable[[Floats], Floats]:
@@ -70,16 +68,19 @@ def eliminate(
         ranking[len(remaining) - len(dropped) : len(remaining)] = dropped[::-1]
         importance[dropping] = -1.0
         remaining = remaining[importance >= 0]
-        block = columns[dropped]
-        gram -= block.T @ block
+        gram -= _gram_of(columns, dropped)
         if np.trace(gram) < _SHRINKAGE_BEFORE_REBUILD * built_trace:
-            block = columns[remaining]
-            gram = block.T @ block
+            gram = _gram_of(columns, remaining)
             built_trace = np.trace(gram)
         if len(remaining) <= smallest:
             remaining = remaining[np.argsort(-importance[importance >= 0], kind="stable")]
     ranking[: len(remaining)] = remaining
     return ranking
+
+
+def _gram_of(columns: Floats, features: Ints) -> Floats:
+    parts = (columns[features[part]] for part in blocks(len(features), columns.shape[1]))
+    return reduce(iadd, (block.T @ block for block in parts))
 
 
 def weakest(importance: Floats, count: int) -> Ints:

@@ -18,6 +18,7 @@ from panelforge.methods.kernels.inlined.simd import (
     where_positive,
 )
 from panelforge.methods.kernels.inlined.sums import copy_tile, scatter_of, sum_tile
+from panelforge.methods.matrix import Matrix, by_columns
 
 F, T, S2N = range(3)
 REST = -1
@@ -26,7 +27,7 @@ REST = -1
 class Splits(NamedTuple):
     """The statistics do not depend on scaling, so `values` may be unscaled and have gaps."""
 
-    values: Floats
+    values: Matrix
     labels: Ints
     n_classes: int
     trains: Bools
@@ -40,7 +41,7 @@ def best_features(
     splits: Splits, statistic: int, contrasts: Ints, size: int, *, signed: bool
 ) -> tuple[Ints, Ints]:
     """Splits × contrasts × size, best first, and each split's count of constant features."""
-    values, count = moments.frozen(splits.values), len(splits.trains)
+    values, count = splits.values, len(splits.trains)
     orders, bounds = moments.arrange(splits.labels, splits.trains, splits.n_classes)
     floors = np.full(count, -np.inf) if splits.floors is None else splits.floors
     barred = np.zeros((1, values.shape[1]), bool) if splits.barred is None else splits.barred
@@ -48,22 +49,24 @@ def best_features(
     columns, constant = np.zeros(best.shape, dtype=np.int64), np.zeros(count, dtype=np.int64)
     tile = moments.new_tile(len(values))
     space = aligned((2 * splits.n_classes + 4, tile.shape[1]))
-    _sweep(
-        values=values,
-        orders=orders,
-        bounds=bounds,
-        floors=floors,
-        impute=splits.impute,
-        barred=barred,
-        statistic=statistic,
-        contrasts=contrasts,
-        signed=signed,
-        tile=tile,
-        space=space,
-        best=best,
-        columns=columns,
-        constant=constant,
-    )
+    for part, block in by_columns(values):
+        _sweep(
+            values=moments.frozen(block),
+            first=part.start,
+            orders=orders,
+            bounds=bounds,
+            floors=floors,
+            impute=splits.impute,
+            barred=barred,
+            statistic=statistic,
+            contrasts=contrasts,
+            signed=signed,
+            tile=tile,
+            space=space,
+            best=best,
+            columns=columns,
+            constant=constant,
+        )
     return np.take_along_axis(columns, np.lexsort((columns, -best)), axis=2), constant
 
 
@@ -162,6 +165,7 @@ def _replace_root(best: Floats, columns: Ints, score: float, column: int) -> Non
 @kernel
 def _sweep(
     values: Floats,
+    first: int,
     orders: Ints,
     bounds: Ints,
     floors: Floats,
@@ -176,12 +180,13 @@ def _sweep(
     columns: Ints,
     constant: Ints,
 ) -> None:
-    """The best columns of every split and contrast, unsorted, in one pass over the matrix.
+    """The best columns of every split and contrast, unsorted, so far as `values` go.
 
-    `best` (splits × contrasts × size) starts at minus infinity. Constant features rank last and
-    are counted for each split. `barred` marks those that are filtered out, in a row for each split
-    or one for all. `tile` is scratch space for some columns, and one vector more; `space` is as
-    wide, with 2 × classes + 4 rows. Both should be aligned.
+    They are the matrix's columns from `first` on. `best` (splits × contrasts × size) starts at
+    minus infinity. Constant features rank last and are counted for each split. `barred` marks
+    those that are filtered out, in a row for each split or one for all. `tile` is scratch space
+    for some columns, and one vector more; `space` is as wide, with 2 × classes + 4 rows. Both
+    should be aligned.
     """
     classes, features, width = bounds.shape[1] - 1, values.shape[1], tile.shape[1] - LANES
     pivots, tile_scores, seen = space[0], space[1], np.empty(orders.shape[1])
@@ -203,4 +208,4 @@ def _sweep(
                     _score_f(sums, squares, edges, shares[split], scores)
                 else:
                     _score_contrast(sums, squares, edges, contrasts[i], statistic, signed, scores)
-                _keep_best(scores, start, own_barred, best[split, i], columns[split, i])
+                _keep_best(scores, first + start, own_barred, best[split, i], columns[split, i])

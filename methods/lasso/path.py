@@ -6,10 +6,8 @@ penalty × (l1_ratio × |b| + (1 − l1_ratio) × |b|² / 2).
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Floats, Ints
@@ -17,6 +15,7 @@ from panelforge.methods.lasso.descent import COX, LINEAR, MULTINOMIAL
 from panelforge.methods.lasso.families import Loss, Response
 from panelforge.methods.lasso.screening import PENALTIES_AHEAD, Walk, advance, begin
 from panelforge.methods.lasso.standardised import Standardised
+from panelforge.methods.matrix import Matrix
 
 __all__ = ["Path", "Response", "cross_validate", "fit_path"]
 
@@ -41,7 +40,7 @@ class Path:
 
 
 def fit_path(
-    values: NDArray[Any],
+    values: Matrix,
     response: Response,
     *,
     covariates: Floats | None = None,
@@ -70,7 +69,7 @@ def fit_path(
 
 
 def cross_validate(
-    values: NDArray[Any],
+    values: Matrix,
     response: Response,
     tests: Sequence[Ints],
     *,

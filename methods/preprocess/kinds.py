@@ -24,9 +24,11 @@ _CELLS_TO_LOOK_AT = 2_000_000
 def infer_kind(values: Floats) -> str:
     """Of a samples × features matrix."""
     cells = _glimpse(values)
-    cells = cells[~np.isnan(cells)]
-    if not cells.size or np.quantile(cells, 0.999) <= _LARGEST_LOG or (cells < 0).mean() > 0.45:
+    known = ~np.isnan(cells)
+    count, large, negative = map(np.count_nonzero, (known, cells > _LARGEST_LOG, cells < 0))
+    if large <= 0.001 * count or negative > 0.45 * count:
         return "logged"
+    cells = cells[known]
     if cells.min() < 0:
         return "intensities"
     seen = cells[cells > 0]

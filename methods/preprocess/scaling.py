@@ -9,6 +9,7 @@ import numpy as np
 from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.kernels import moments
+from panelforge.methods.matrix import Part, weighted_sums
 from panelforge.methods.preprocess import spectra
 from panelforge.methods.preprocess.profiles import Profiles
 
@@ -40,10 +41,39 @@ class Scaling:
     def unstandardized(self) -> "Scaling":
         return replace(self, centre=np.zeros_like(self.centre), spread=np.ones_like(self.spread))
 
-    def take(self, positions: Ints) -> "Scaling":
+    def take(self, positions: Part) -> "Scaling":
         """The same for some of the kept features."""
         fill, centre, spread = (part[positions] for part in (self.fill, self.centre, self.spread))
         return Scaling(self.features[positions], self.floor, fill, centre, spread)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """The `Matrix` that `scaling.apply(values, rows)` would give."""
+
+    values: Floats
+    rows: Ints
+    scaling: Scaling
+    explained: tuple[Floats, Floats] | None = None
+    """Samples × terms and terms × features, whose product is taken off."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.scaling.features)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows_and_columns: tuple[Part, Part], /) -> Floats:
+        rows, columns = rows_and_columns
+        block = self.scaling.take(columns).apply(self.values, self.rows[rows])
+        if self.explained:
+            block -= self.explained[0][rows] @ self.explained[1][:, columns]
+        return block
+
+    def without(self, terms: Floats) -> "Scaled":
+        """With the terms regressed out of every feature."""
+        return replace(self, explained=(terms, weighted_sums(np.linalg.pinv(terms), self)))
 
 
 def learn_scaling(profiles: Profiles, train: Ints, among: Bools | None = None) -> Scaling:

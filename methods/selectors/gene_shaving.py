@@ -13,8 +13,9 @@ import numpy as np
 from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.jit import kernel
-from panelforge.methods.kernels.rfe import centred_columns, eliminate
+from panelforge.methods.kernels.rfe import eliminate
 from panelforge.methods.kernels.svm import MOST_SAMPLES
+from panelforge.methods.matrix import centred_columns
 from panelforge.methods.options import StepOptions
 from panelforge.methods.selectors.base import Panel, Selector
 from panelforge.methods.steps import EVERY_OUTCOME, Shape, Training
@@ -38,7 +39,7 @@ class GeneShaving(Selector):
             )
 
     def path(self, training: Training, sizes: Sequence[int]) -> list[Panel]:
-        columns, axes = centred_columns(training.x), _outcome_axes(training)
+        columns, axes = centred_columns(training.matrix), _outcome_axes(training)
         rankings = [_shave(columns, axes)]
         while len(rankings) < len(axes) - 1:
             training.progress("gene shaving")

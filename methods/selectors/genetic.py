@@ -59,7 +59,7 @@ class Genetic(Selector):
             else None
         )
         target = training.samples.outcome.residuals(training.covariates)
-        return Search(training.x, design, scorer, strategy, training.units, target)
+        return Search(training.matrix, design, scorer, strategy, training.units, target)
 
     def evolve(
         self, search: Search, training: Training, runs: range, islands: range, epochs: range

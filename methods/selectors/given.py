@@ -15,7 +15,7 @@ class Everything(Selector):
     outcomes, sizes, takes_sizes, takes_covariates = EVERY_OUTCOME, None, False, True
 
     def path(self, training: Training, sizes: Sequence[int]) -> list[Panel]:
-        return [Panel(np.arange(training.x.shape[1]))]
+        return [Panel(np.arange(training.matrix.shape[1]))]
 
     def seconds(self, shape: Shape, sizes: Sequence[int]) -> float:
         return 0.0
@@ -43,7 +43,7 @@ class RandomPanel(Selector):
 
     def path(self, training: Training, sizes: Sequence[int]) -> list[Panel]:
         random = training.stream.child("random panel").generator()
-        drawn = random.choice(training.x.shape[1], sizes[-1], replace=False)
+        drawn = random.choice(training.matrix.shape[1], sizes[-1], replace=False)
         return [Panel.leading(drawn, size) for size in sizes]
 
     def seconds(self, shape: Shape, sizes: Sequence[int]) -> float:

@@ -30,7 +30,7 @@ class Lasso(Selector):
             assigned = kfold(design, folds, training.stream.child("lasso"), range(self._inner[1]))
             tests = [np.flatnonzero(own == fold) for own in assigned for fold in range(folds)]
         path, deviances = cross_validate(
-            training.x,
+            training.matrix,
             training.samples.outcome.response(balanced=options.equal_classes),
             tests,
             covariates=training.covariates,

@@ -11,8 +11,9 @@ import numpy as np
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.binary import signs_of, solving_seconds
 from panelforge.methods.jit import kernel
-from panelforge.methods.kernels.rfe import centred_columns, weakest
+from panelforge.methods.kernels.rfe import weakest
 from panelforge.methods.kernels.svm import check_samples, fit_svms
+from panelforge.methods.matrix import Matrix, centred_columns
 from panelforge.methods.options import StepOptions
 from panelforge.methods.selectors.base import Panel, Selector
 from panelforge.methods.steps import Shape, Training
@@ -38,7 +39,7 @@ class RadiusMargin(Selector):
     def path(self, training: Training, sizes: Sequence[int]) -> list[Panel]:
         design = training.design
         signs = signs_of(self.model.scheme(self.options), design.labels, design.n_classes)
-        ranking = _rank(training.x, signs, self.options.c, sizes[0])
+        ranking = _rank(training.matrix, signs, self.options.c, sizes[0])
         return [Panel.leading(ranking, size) for size in sizes]
 
     def seconds(self, shape: Shape, sizes: Sequence[int]) -> float:
@@ -48,7 +49,7 @@ class RadiusMargin(Selector):
         return float(rounds * solving + cells * (6e-9 + 9e-11 * shape.samples))
 
 
-def _rank(x: Floats, signs: Floats, c: float, smallest: int) -> Ints:
+def _rank(x: Matrix, signs: Floats, c: float, smallest: int) -> Ints:
     """Features, best first. The first k are right for any k from `smallest`."""
     scaled, remaining = centred_columns(x), np.arange(x.shape[1])
     ranking, squared_scales, ball = remaining.copy(), np.ones(len(scaled)), np.eye(1, len(x))[0]

@@ -31,7 +31,7 @@ class Elimination(Selector):
         design, options = training.design, self.options
         signs = signs_of(self.model.scheme(options), design.labels, design.n_classes)
         rank = rfe.rank_per_classifier if options.per_classifier else rfe.rank_jointly
-        ranking = rank(training.x, signs, options.c, self.stop_at(sizes))
+        ranking = rank(training.matrix, signs, options.c, self.stop_at(sizes))
         return [Panel.leading(ranking, size) for size in sizes]
 
     def seconds(self, shape: Shape, sizes: Sequence[int]) -> float:

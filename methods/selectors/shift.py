@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from panelforge.methods.kernels.moments import moments_of
+from panelforge.methods.matrix import weighted_sums
 from panelforge.methods.selectors.base import Panel, Selector
 from panelforge.methods.steps import EVERY_OUTCOME, Shape, Training
 
@@ -20,9 +21,9 @@ class LargestShift(Selector):
     def path(self, training: Training, sizes: Sequence[int]) -> list[Panel]:
         design = training.design
         if (residuals := training.samples.outcome.residuals(training.covariates)) is not None:
-            shifts = (residuals @ training.x)[None] * np.array([[1], [-1]])
+            shifts = weighted_sums(residuals, training.matrix)[None] * np.array([[1], [-1]])
         else:
-            means, _ = moments_of(training.x, design.labels, design.n_classes)
+            means, _ = moments_of(training.matrix, design.labels, design.n_classes)
             shifts = means - means.mean(axis=0)
         # Each class in turn, so that rises are balanced by falls.
         turns = np.argsort(-shifts * training.units, axis=1, kind="stable")[:, : sizes[-1]]

@@ -7,7 +7,9 @@ import numpy as np
 
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.classifiers.binary import contrasts_of
+from panelforge.methods.kernels.moments import moments_of_all
 from panelforge.methods.kernels.univariate import REST, S2N, F, Splits, T, best_features
+from panelforge.methods.matrix import Matrix, by_columns
 from panelforge.methods.preprocess.profiles import Profiles
 from panelforge.methods.resampling.design import Design
 from panelforge.methods.selectors.base import Panel, Selector
@@ -19,10 +21,10 @@ class _Univariate(Selector):
     statistic: ClassVar[int]
 
     def path(self, training: Training, sizes: Sequence[int]) -> list[Panel]:
-        design, most = training.design, sizes[-1]
-        whole = Splits(training.x, design.labels, design.n_classes, np.ones((1, len(design)), bool))
+        x, design, most = training.matrix, training.design, sizes[-1]
+        whole = Splits(x, design.labels, design.n_classes, np.ones((1, len(design)), bool))
         if (residuals := training.samples.outcome.residuals(training.covariates)) is not None:
-            ranking = _by_correlation(training.x, residuals, most)
+            ranking = _by_correlation(x, residuals, most)
         elif self.options.per_classifier:
             contrasts = contrasts_of(self.model.scheme(self.options), design.n_classes)
             statistic = S2N if self.statistic == S2N else T
@@ -62,10 +64,12 @@ class _Univariate(Selector):
         return ranked, constant
 
 
-def _by_correlation(x: Floats, residuals: Floats, size: int) -> Ints:
+def _by_correlation(x: Matrix, residuals: Floats, size: int) -> Ints:
     """With a value this ranks as t does; with martingale residuals, nearly as Cox's score test."""
-    spreads = np.einsum("ij,ij->j", x, x) - len(x) * x.mean(axis=0) ** 2
-    scores = (residuals @ x) ** 2 / np.where(spreads > 1e-9, spreads, np.inf)
+    scores = np.empty(x.shape[1])
+    for columns, block in by_columns(x):
+        spreads = moments_of_all(block)[1]
+        scores[columns] = (residuals @ block) ** 2 / np.where(spreads > 1e-9, spreads, np.inf)
     leading = np.sort(np.argpartition(-scores, size - 1)[:size])
     return np.asarray(leading[np.argsort(-scores[leading], kind="stable")])
 

@@ -1,43 +1,55 @@
 """Cox's proportional hazards with Efron's ties, as `survival::coxph`. A risk is a log hazard."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Bools, Floats, Ints
+from panelforge.methods.matrix import Matrix, by_rows
 from panelforge.methods.survival.risk_sets import RiskSets
 
 _Strata = list[tuple[Ints, RiskSets]]
 _MOST_STEPS = 50
+# With more columns, forming the information costs more than all the products that a step needs.
+_MOST_SOLVED_DIRECTLY = 150
 
 
 @dataclass(frozen=True)
 class CoxFit:
     coefficients: Floats
-    covariance: Floats
-    """The inverse of the penalised information: huge for what the data do not determine."""
     log_likelihood: float
     """Partial, without the penalty."""
+    _information: Callable[[], Floats]
+
+    @property
+    def covariance(self) -> Floats:
+        """The inverse of the penalised information: huge for what the data do not determine."""
+        information = self._information()
+        units = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
+        return np.asarray(np.linalg.inv(information / units) / units)
 
 
 def fit_cox(
-    values: NDArray[Any],
+    values: Matrix,
     times: Floats,
     events: Bools,
     *,
+    covariates: Floats | None = None,
     strata: NDArray[Any] | None = None,
     ridge: float | Floats = 0.0,
     offset: Floats | None = None,
 ) -> CoxFit:
     """Maximise the log likelihood less Σ ridge × coefficient² / 2, for samples × columns.
 
-    Where the likelihood rises for ever, the fit ends when it has all but stopped rising.
+    Any `covariates` are further columns. Where the likelihood rises for ever, the fit ends when it
+    has all but stopped rising.
     """
     events = np.asarray(events, dtype=bool)
     parts = _strata(times, events, strata)
-    standard, spreads = _standardised(values)
+    standard, spreads = _standardised(values, covariates)
     ridges = ridge / spreads**2
     start = np.zeros(len(times)) if offset is None else offset
 
@@ -49,19 +61,21 @@ def fit_cox(
     best, gain = objective(coefficients), np.inf
     for steps in range(_MOST_STEPS + 1):
         risks = start + standard @ coefficients
-        expected, information = _information(parts, risks, standard)
-        information += np.diag(ridges + _trace(events))
+        information = _Information(parts, risks, standard, ridges + _trace(events))
         if gain <= 1e-10 * (1 + abs(best)) or steps == _MOST_STEPS:
             break
-        step = np.linalg.solve(information, (events - expected) @ standard - ridges * coefficients)
+        step = information.solve((events - information.expected) @ standard - ridges * coefficients)
         gain = 0.0
         for _ in range(40):
             if (reached := objective(coefficients + step)) >= best:
                 coefficients, best, gain = coefficients + step, reached, reached - best
                 break
             step /= 2
-    covariance = np.linalg.inv(information) / np.outer(spreads, spreads)
-    return CoxFit(coefficients / spreads, covariance, _log_likelihood(parts, events, risks))
+    return CoxFit(
+        coefficients / spreads,
+        _log_likelihood(parts, events, risks),
+        lambda: information.matrix() * np.outer(spreads, spreads),
+    )
 
 
 def martingale_residuals(
@@ -69,7 +83,7 @@ def martingale_residuals(
 ) -> Floats:
     """Each sample's event less its expected events."""
     risks = np.zeros(len(times)) if risks is None else risks
-    return np.asarray(events - _expected(_strata(times, events, strata), risks))
+    return np.asarray(events - _expected(_at_risk(_strata(times, events, strata), risks)))
 
 
 def baseline_hazard(times: Floats, events: Bools, risks: Floats, at: float) -> float:
@@ -88,12 +102,17 @@ def _strata(times: Floats, events: Bools, strata: NDArray[Any] | None) -> _Strat
     return [(rows, RiskSets.of(times[rows], events[rows])) for rows in members]
 
 
-def _standardised(values: NDArray[Any]) -> tuple[Floats, Floats]:
-    centred = np.subtract(values, values[0], dtype=float)
-    centred -= centred.mean(axis=0)
-    spreads = centred.std(axis=0)
+def _standardised(values: Matrix, covariates: Floats | None) -> tuple[Floats, Floats]:
+    covariates = np.empty((len(values), 0)) if covariates is None else covariates
+    standard = np.empty((len(values), values.shape[1] + covariates.shape[1]))
+    for rows, block in by_rows(values):
+        np.concatenate([block, covariates[rows]], axis=1, out=standard[rows])
+    standard -= standard[0].copy()
+    standard -= standard.mean(axis=0)
+    spreads = np.sqrt(np.einsum("ij,ij->j", standard, standard) / len(values))
     spreads[spreads == 0] = 1
-    return centred / spreads, spreads
+    standard /= spreads
+    return standard, spreads
 
 
 def _hazards(risks: Floats) -> Floats:
@@ -118,22 +137,54 @@ def _log_likelihood(parts: _Strata, events: Bools, risks: Floats) -> float:
     return float(total)
 
 
-def _expected(parts: _Strata, risks: Floats) -> Floats:
-    expected = np.empty(len(risks))
-    for rows, sets in parts:
-        hazards = _hazards(risks[rows])
-        expected[rows] = hazards * sets.accrued(1 / sets.sums(hazards))
+class _AtRisk(NamedTuple):
+    """One stratum at some risks."""
+
+    rows: Ints
+    sets: RiskSets
+    hazards: Floats
+    steps: Floats
+    """One over the hazard at risk, at each event."""
+
+
+def _at_risk(parts: _Strata, risks: Floats) -> list[_AtRisk]:
+    hazards = ((rows, sets, _hazards(risks[rows])) for rows, sets in parts)
+    return [_AtRisk(rows, sets, own, 1 / sets.sums(own)) for rows, sets, own in hazards]
+
+
+def _expected(strata: list[_AtRisk]) -> Floats:
+    expected = np.empty(sum(len(stratum.rows) for stratum in strata))
+    for rows, sets, hazards, steps in strata:
+        expected[rows] = hazards * sets.accrued(steps)
     return expected
 
 
-def _information(parts: _Strata, risks: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """Each sample's expected events, and the information about the columns' coefficients."""
-    expected, between = np.empty(len(risks)), np.zeros((values.shape[1],) * 2)
-    for rows, sets in parts:
-        hazards = _hazards(risks[rows])
-        steps = 1 / sets.sums(hazards)
-        expected[rows] = hazards * sets.accrued(steps)
-        means = sets.sums(hazards[:, None] * values[rows]) * steps[:, None]
-        between += means.T @ means
-    weighted = values * np.sqrt(expected)[:, None]
-    return expected, weighted.T @ weighted - between
+class _Information:
+    """About the columns' coefficients at some risks, with `ridges` on its diagonal."""
+
+    def __init__(self, parts: _Strata, risks: Floats, values: Floats, ridges: Floats) -> None:
+        self._strata, self._values, self._ridges = _at_risk(parts, risks), values, ridges
+        self.expected = _expected(self._strata)
+
+    def matrix(self) -> Floats:
+        weighted = self._values * np.sqrt(self.expected)[:, None]
+        found: Floats = weighted.T @ weighted + np.diag(self._ridges)
+        for rows, sets, hazards, steps in self._strata:
+            means = sets.sums(hazards[:, None] * self._values[rows]) * steps[:, None]
+            found -= means.T @ means
+        return found
+
+    def _times(self, way: Floats) -> Floats:
+        moves = self._values @ way
+        pulls = self.expected * moves
+        for rows, sets, hazards, steps in self._strata:
+            pulls[rows] -= hazards * sets.accrued(steps**2 * sets.sums(hazards * moves[rows]))
+        return np.asarray(pulls @ self._values + self._ridges * way)
+
+    def solve(self, scores: Floats) -> Floats:
+        if len(scores) <= _MOST_SOLVED_DIRECTLY:
+            return np.asarray(np.linalg.solve(self.matrix(), scores), dtype=float)
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        operator = LinearOperator((len(scores),) * 2, self._times, dtype=float)
+        return np.asarray(cg(operator, scores, rtol=1e-3)[0])

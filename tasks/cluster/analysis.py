@@ -10,6 +10,7 @@ from panelforge.core.shards import Arrays, Output, Progress, Shard
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.clustering import trees as clustering
 from panelforge.methods.clustering.som import map_samples
+from panelforge.methods.preprocess.scaling import Scaled
 from panelforge.methods.resampling.design import encode
 from panelforge.tasks.analysis import Analysis, batches, joined
 from panelforge.tasks.cluster.findings import Clustering
@@ -76,8 +77,8 @@ class Cluster(Analysis[ClusterSpec]):
 
     @cached_property
     def _distances(self) -> Floats:
-        values = scaling_of_all(self.context).apply(self.context.profiles.values)
-        return clustering.correlation_distances(values)
+        values, scaling = self.context.profiles.values, scaling_of_all(self.context)
+        return clustering.correlation_distances(Scaled(values, np.arange(len(values)), scaling))
 
     @cached_property
     def _linkage(self) -> Floats:

@@ -7,11 +7,13 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.classifiers.fitting import Fitted
+from panelforge.methods.kernels.moments import moments_of_all
+from panelforge.methods.matrix import by_columns
 from panelforge.methods.options import StepOptions
 from panelforge.methods.outcomes.estimate import HeldOut
 from panelforge.methods.pipelines.fold import FittedPanel, Fold
 from panelforge.methods.pipelines.pipeline import Pipeline
-from panelforge.methods.preprocess.scaling import Scaling
+from panelforge.methods.preprocess.scaling import Scaled
 from panelforge.methods.resampling.splits import kfold
 from panelforge.methods.steps import Training
 from panelforge.tasks.locked.file import Absence, StandIn
@@ -26,11 +28,11 @@ def describe_absences(
 ) -> tuple[list[Absence], Ints]:
     """In the panel's order, and the columns of all the stand-ins."""
     everything = replace(pipeline, signature=None)
-    scaling, x = fold.scaled(everything, standardize=True)
+    x = fold.scaled(everything, standardize=True)
     values, columns = fold.profiles.values, model.scaling.features
     step = -(-len(x) // _MOST_ROWS)
     own = model.scaling.unstandardized().apply(values, fold.train[::step])
-    stand_ins = _stand_ins(own, x[::step], scaling, columns)
+    stand_ins = _stand_ins(own, replace(x, rows=x.rows[::step]), columns)
     weights = _weights(model, model.scaling.apply(values, fold.train[::step]))
     costs = _costs(fold, pipeline, model, stand_ins)
     found = [
@@ -51,32 +53,36 @@ def describe_absences(
 _StandIns = list[list[tuple[int, float, float, float]]]
 
 
-def _stand_ins(own: Floats, x: Floats, scaling: Scaling, panel: Ints) -> _StandIns:
+def _stand_ins(own: Floats, x: Scaled, panel: Ints) -> _StandIns:
     """For each column of `own`: the best-correlated other features, with r, slope and intercept."""
-    means, found = x.mean(axis=0), []
-    squares = np.einsum("ij,ij->j", x, x) - len(x) * means**2
+    scaling, (means, squares) = x.scaling, moments_of_all(x)
     squares[(squares <= 1e-9) | np.isin(scaling.features, panel)] = np.inf
     centred = own - own.mean(axis=0)
     # Among thousands of features some correlate by chance, the more so with few samples.
     least = max(
         _LEAST_CORRELATION, np.tanh(np.sqrt(2 * np.log(10 * len(means)) / max(len(x) - 3, 1)))
     )
-    for start in range(0, len(panel), 16):
-        block = centred[:, start : start + 16]
-        for at, products in enumerate(block.T @ x, start):
-            r = products / np.sqrt(squares * (centred[:, at] @ centred[:, at] or 1.0))
-            best = np.flatnonzero(r >= least)
-            best = best[np.argsort(-r[best], kind="stable")[:_MOST_STAND_INS]]
-            slopes = products[best] / squares[best] / scaling.spread[best]
-            levels = scaling.centre[best] + scaling.spread[best] * means[best]
-            rows = (
-                scaling.features[best],
-                r[best].round(3),
-                slopes,
-                own[:, at].mean() - slopes * levels,
-            )
-            found.append(list(zip(*(row.tolist() for row in rows), strict=True)))
+    lengths, close = np.linalg.norm(centred, axis=0)[:, None], []
+    for columns, block in by_columns(x):
+        r = centred.T @ block / (np.where(lengths, lengths, 1.0) * np.sqrt(squares[columns]))
+        at, others = np.nonzero(r >= least)
+        close.append(_closest(at, others + columns.start, r[at, others]))
+    at, best, r = _closest(*map(np.concatenate, zip(*close, strict=True)))
+    slopes = r * lengths[at, 0] / np.sqrt(squares[best]) / scaling.spread[best]
+    levels = scaling.centre[best] + scaling.spread[best] * means[best]
+    rows = at, scaling.features[best], r.round(3), slopes, own.mean(axis=0)[at] - slopes * levels
+    found: _StandIns = [[] for _ in panel]
+    for member, *stand_in in zip(*(row.tolist() for row in rows), strict=True):
+        found[member].append(tuple(stand_in))
     return found
+
+
+def _closest(members: Ints, others: Ints, r: Floats) -> tuple[Ints, Ints, Floats]:
+    """Of pairs of features, those of the largest few r for each member, in that order."""
+    order = np.lexsort((-r, members))
+    places = np.arange(len(order)) - np.searchsorted(members[order], members[order])
+    kept = order[places < _MOST_STAND_INS]
+    return members[kept], others[kept], r[kept]
 
 
 def _weights(model: FittedPanel, x: Floats) -> Floats:

@@ -13,7 +13,7 @@ from panelforge.methods.genetic.search import Search
 from panelforge.methods.pipelines.fold import Fold
 from panelforge.methods.selectors.genetic import Genetic
 from panelforge.methods.steps import Training
-from panelforge.tasks.analysis import batches, in_roles, joined, shard_seconds, summed
+from panelforge.tasks.analysis import batches, in_roles, joined, shard_seconds
 from panelforge.tasks.evaluation.analysis import Evaluation, Place
 from panelforge.tasks.evaluation.setup import Setup
 from panelforge.tasks.search import resolving
@@ -87,7 +87,7 @@ class SearchAnalysis(Evaluation[SearchSpec]):
             )
             for run in batches(self.spec.subsamples, each)
         )
-        needs["stability"] = yield from self.tree(halves, name="stability")
+        needs["stability"] = yield from self.tree(halves, "join", "stability")
         needs["scores"] = yield from self.tree(
             self._shuffled_searches(), "join", "scores", only="score"
         )
@@ -157,7 +157,7 @@ class SearchAnalysis(Evaluation[SearchSpec]):
 
     def subsample(self, inputs: Sequence[Arrays], progress: Progress, numbers: list[int]) -> Output:
         fold, samples = self.setup.final_fold(progress), self.setup.samples
-        _, x = fold.scaled(self.setup.contenders[0], standardize=True)
+        x = fold.scaled(self.setup.contenders[0], standardize=True)
         counts = stability.count_selections(
             x,
             samples.outcome.response(),
@@ -168,15 +168,20 @@ class SearchAnalysis(Evaluation[SearchSpec]):
             batches=samples.design.batches,
             progress=lambda: progress("stability selection"),
         )
-        return Output({"counts": counts})
+        rows, columns = np.nonzero(counts)
+        return Output({"rows": rows, "columns": columns, "counts": counts[rows, columns]})
+
+    def _stability(self, parts: Sequence[Arrays]) -> stability.Stability:
+        counts = np.zeros((2 + stability.SHUFFLES, self.setup.kept), dtype=np.uint16)
+        for part in parts:
+            np.add.at(counts, (part["rows"], part["columns"]), part["counts"])
+        return stability.stability(counts, self.spec.subsamples)
 
     def conclude(self, inputs: Sequence[Arrays], progress: Progress, roles: list[str]) -> Output:
         given, self._latest = in_roles(inputs, roles), None
         reliable = None
         if given["stability"]:
-            reliable = stability.stability(
-                summed(given["stability"])["counts"], self.spec.subsamples
-            )
+            reliable = self._stability(given["stability"])
         shuffled = joined(given["scores"]) if given["scores"] else None
         return WriteUp(
             self.spec, self.discover(given), given["runs"], reliable, shuffled, progress

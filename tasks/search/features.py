@@ -146,7 +146,7 @@ class FoundFeatures:
     def subtypes(self, progress: Progress) -> list[ClassSubtypes]:
         """In all that the runs chose, at their largest size."""
         largest = [self.whole.search.unpadded(run.elites[-1]) for run in self.whole.runs]
-        x = self.whole.training.x.take(np.unique(np.concatenate([self.union, *largest])), axis=1)
+        x = self.whole.training.matrix[:, np.unique(np.concatenate([self.union, *largest]))]
         return find_subtypes(
             x, self.whole.training.design, self.found.setup.stream.child("subtypes"), progress
         )

@@ -31,15 +31,18 @@ class WholeSearch:
         self.panels = [self.search.unpadded(run.best) for run in self.runs]
         self.fittest = self.search.final_panel(self.runs, selector.plan(pipeline.sizes).final)
         self.evaluations = sum(run.evaluations for run in self.runs)
-        self.columns = fold.scaled(pipeline, standardize=pipeline.model.standardize)[0].features
+        self.columns = fold.scaled(
+            pipeline, standardize=pipeline.model.standardize
+        ).scaling.features
         """The study's column for each."""
 
     def score(self, panel: Ints) -> float:
         """On the samples that chose the panel: by the model's leave-one-out scorer if it has one,
         or else by ten folds."""
         pipeline, training = self.pipeline, self.training
-        rows = np.arange(len(training.x))[:: -(-len(training.x) // _MOST_SCORED)]
-        x, samples = training.x[np.ix_(rows, panel)], training.samples.take(rows)
+        rows = slice(None, None, -(-len(training.samples) // _MOST_SCORED))
+        x = training.matrix[rows, panel]
+        samples = training.samples.take(np.arange(len(training.samples))[rows])
         training.progress("scoring a panel")
         if scorer := pipeline.model.scorer(pipeline.options, x, samples.design):
             return float((scorer.calls(np.arange(len(panel))) == samples.design.labels).mean())

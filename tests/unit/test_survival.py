@@ -118,3 +118,14 @@ def test_pair_counts_equal_a_count_of_every_pair(samples, seed):
     concordant, comparable = concordance_counts(times, events, risks, weights)
     assert concordant == pytest.approx(right.sum(axis=0) + right.sum(axis=1))
     assert comparable == pytest.approx(pairs.sum(axis=0) + pairs.sum(axis=1))
+
+
+def test_many_columns_get_the_fit_that_the_whole_information_gives(monkeypatch):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(400, 200)) + random.normal(size=(400, 1))
+    times, events = random.integers(30, size=400) * np.exp(values[:, 0] > 0), np.arange(400) % 3 > 0
+    settings = {"covariates": values[:, :2] ** 2, "strata": np.arange(400) % 2, "ridge": 5.0}
+    fit = fit_cox(values, times, events, **settings)
+    monkeypatch.setattr("panelforge.methods.survival.cox._MOST_SOLVED_DIRECTLY", 1000)
+    exact = fit_cox(values, times, events, **settings)
+    assert fit.coefficients == pytest.approx(exact.coefficients, abs=1e-7)
