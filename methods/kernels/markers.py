@@ -1,9 +1,4 @@
-"""The marker statistics, and the loop that puts them through permutations.
-
-Features are centred and have a sum of squares of 1, so the rest's sums follow from the class's.
-Each squared statistic is kept as a fraction and compared by cross-multiplying, which spares the
-division.
-"""
+"""The loop that puts the marker statistics through permutations."""
 
 from typing import Any
 
@@ -13,22 +8,19 @@ from panelforge.methods.arrays import Floats, Ints, aligned
 from panelforge.methods.jit import helper, kernel, step
 from panelforge.methods.kernels.inlined.class_sums import (
     BOTTOM,
-    COUNTS,
     LINEAR_F,
     LINEAR_T,
+    NARROW,
     PAIRED,
     SPACE,
     SPARE,
-    SQUARES,
     TOP,
-    WELCH,
     WIDE,
     WILCOXON,
     F,
     T,
     add_block,
-    add_classes,
-    load_row,
+    sums_to_slab,
 )
 from panelforge.methods.kernels.inlined.simd import (
     LANES,
@@ -37,133 +29,18 @@ from panelforge.methods.kernels.inlined.simd import (
     larger,
     load,
     pointer,
-    root,
+    smaller,
     splat,
     store,
     where_positive,
 )
+from panelforge.methods.kernels.inlined.statistics import constants_of, evaluate
 from panelforge.methods.markers.layout import SLAB, Accumulator, Members, Scratch, Targets, Tiles
-
-LARGEST = 1e6
-"""Stands for infinity, where the classes differ and nothing varies within them."""
-_ROUNDING = 1e-13
-_SD_FLOOR = 0.2
 
 # The pooled null's histogram has 256 bins an octave: the leading bits of statistic² + offset.
 BIN_OFFSET, BIN_SHIFT = 2.0**-10, 44
 FIRST_BIN = int(np.float64(BIN_OFFSET).view(np.int64)) >> BIN_SHIFT
 BINS = 51 * 256
-
-
-@step
-def _from_sums(kind: int, s: Any, n1: Any, n: Any) -> Any:
-    """t², paired t² on values centred within pairs, or the rank sum's z² on ranks."""
-    one, product, between = splat(1.0), n1 * (n - n1), n * s * s
-    if kind == T:
-        return product, (n - one - one) * between, product - between
-    if kind == PAIRED:
-        return product, (n1 - one) * between, product - between
-    return product, splat(12.0) * s * s, product * (n + one)
-
-
-@step
-def _from_squares(kind: int, floored: bool, moments: Any, n: Any, centre: Any) -> Any:
-    """Welch's t² or S2N², with both sides multiplied by n₁² n₀² (n₁ − 1)(n₀ − 1)."""
-    s, q, n1 = load(moments, 0), load(moments, SQUARES), load(moments, COUNTS)
-    zero, one = splat(0.0), splat(1.0)
-    n0, ss = n - n1, s * s
-    freedom = (n1 - one) * (n0 - one)
-    weight1, weight0 = n0 * n0 * (n0 - one), n1 * n1 * (n1 - one)
-    # A class of equal values must have a variance of exactly 0, or its root breaks ties.
-    v1 = larger(n1 * (q - splat(_ROUNDING)) - ss, zero) * weight1
-    v0 = larger(n0 * (splat(1 - _ROUNDING) - q) - ss, zero) * weight0
-    top = ss * n * n * freedom
-    if kind == WELCH:
-        return freedom, top, v1 + v0
-    v1, v0 = v1 * n1, v0 * n0
-    if floored:
-        least1, least0 = (n1 * centre + s) * n0, (n0 * centre - s) * n1
-        scale = splat(_SD_FLOOR**2) * freedom
-        v1, v0 = larger(v1, least1 * least1 * scale), larger(v0, least0 * least0 * scale)
-    return freedom, top, v1 + v0 + splat(2.0) * root(v1 * v0)
-
-
-@step
-def _from_all_classes(n_classes: int, moments: Any, n: Any) -> Any:
-    """F over the classes that have values."""
-    zero, one = splat(0.0), splat(1.0)
-    between = present = zero
-    for place in range(n_classes):
-        s, count = load(moments, place * SPACE), load(moments, place * SPACE + COUNTS)
-        between = between + s * s / larger(count, one)
-        present = present + where_positive(count, one, zero)
-    return present - one, between * (n - present), (one - between) * (present - one)
-
-
-@step
-def _from_share(tiles: Tiles, share: Any, gain: Any, offset: Any) -> Any:
-    """A moderated t² or F, or a score's z², from the share of variance that is explained."""
-    return gain, gain * share, offset - splat(0.0 if tiles.score_test else 1.0) * share
-
-
-@step
-def _put_linear(tiles: Tiles, space: Any, gain: Any, offset: Any) -> None:
-    tested, share = len(tiles.scales), splat(0.0)
-    for place in range(tested, len(tiles.classes)):
-        s = load(space, place * SPACE)
-        offset = offset - s * s
-    for place in range(tested):
-        s = load(space, place * SPACE)
-        own = s * s * splat(tiles.scales[place])
-        share = share + own
-        if tiles.kind == LINEAR_T:
-            _put_fraction(pointer(space, place * SPACE), _from_share(tiles, own, gain, offset))
-    if tiles.kind == LINEAR_F:
-        _put_fraction(space, _from_share(tiles, share, gain, offset))
-
-
-@step
-def _constants(tiles: Tiles, tile: int, lane: int) -> Any:
-    _, n_tiles, width = tiles.constants.shape
-    first = pointer(tiles.constants, tile * width + lane)
-    return load(first, 0), load(first, n_tiles * width)
-
-
-@step
-def _bounded(fraction: Any) -> Any:
-    defined, top, bottom = fraction
-    top = where_positive(defined, top, splat(0.0))
-    return top, larger(bottom, top * splat(LARGEST**-2) + splat(1e-100))
-
-
-@step
-def _put_fraction(out: Any, fraction: Any) -> None:
-    top, bottom = _bounded(fraction)
-    store(out, TOP, top)
-    store(out, BOTTOM, bottom)
-
-
-@step
-def _evaluate(tiles: Tiles, tile: int, members: Members, labelling: int, scratch: Scratch) -> None:
-    """Put each contrast's squared statistics (F itself) in `space`; 0 where undefined."""
-    add_classes(tiles, tile, members, labelling, scratch)
-    space = pointer(scratch.space, 0)
-    kind, width, end = tiles.kind, tiles.values.shape[2], len(tiles.classes) * SPACE
-    for lane in range(0, width, LANES):
-        n, centre = constants = _constants(tiles, tile, lane)
-        if kind < T:
-            _put_linear(tiles, pointer(space, lane), constants[0], constants[1])
-        elif kind < F:
-            for at in range(lane, end, SPACE):
-                s, n1 = load(space, at), load(space, at + COUNTS)
-                _put_fraction(pointer(space, at), _from_sums(kind, s, n1, n))
-        elif kind == F:
-            first = pointer(space, lane)
-            _put_fraction(first, _from_all_classes(len(tiles.classes), first, n))
-        else:
-            for at in range(lane, end, SPACE):
-                cell = pointer(space, at)
-                _put_fraction(cell, _from_squares(kind, tiles.floored, cell, n, centre))
 
 
 @step
@@ -180,7 +57,7 @@ def score(tiles: Tiles, members: Members, scratch: Scratch, out: Floats) -> None
     n_tiles, n_contrasts, width = out.shape
     for tile in range(n_tiles):
         add_block(tiles, tile, members, scratch)
-        _evaluate(tiles, tile, members, 0, scratch)
+        evaluate(tiles, tile, members, 0, scratch)
         for contrast in range(n_contrasts):
             for lane in range(0, width, LANES):
                 cell = pointer(scratch.space, contrast * SPACE + lane)
@@ -211,64 +88,59 @@ def _count_evaluated(targets: Targets, hits: Floats, tile: int, reach: float, sp
 @step
 def _share_limits(tiles: Tiles, targets: Targets, tile: int, lane: int, bend: Any) -> Any:
     """The gain and offset, and the share of variance at which a square passes its bar."""
-    gain, offset = _constants(tiles, tile, lane)
+    gain, offset = constants_of(tiles, tile, lane)
     if tiles.kind != LINEAR_T:
         n = float(tiles.values.shape[1])
         own = n - 2 if tiles.kind == T else n / 2 - 1 if tiles.kind == PAIRED else 12 / (n * n + n)
         gain, offset = splat(own), splat(1.0)
-    bar = load(pointer(targets.bars, tile * WIDE), lane)
+    bar = load(pointer(targets.bars, tile * tiles.values.shape[2]), lane)
     return gain, offset, bar * offset / (gain + bar * bend)
 
 
 @step
-def _hit(hits: Any, share: Any, limits: Any) -> Any:
-    return where_positive(share - limits[2], hits + splat(1.0), hits)
-
-
-@step
-def _passes(share: Any, limits: Any, reach: Any, bent: Any) -> Any:
-    return lanes_above(share * (limits[0] + bent), reach * limits[1])
+def _excess(share: Any, limits: Any, reach: Any, bend: Any) -> Any:
+    return share * (limits[0] + reach * bend) - reach * limits[1]
 
 
 @helper
-def _count_quiet(
+def _count_from_sums(
     tiles: Tiles,
     tile: int,
+    lane: int,
     members: Members,
     targets: Targets,
     totals: Accumulator,
-    sums: Any,
+    scratch: Scratch,
     first: int,
-) -> int:
-    """Count straight from one sum for each labelling, in registers, from the `first` until one
-    has a square beyond its reach. Returns that labelling, uncounted.
-    """
-    n, block = tiles.values.shape[1], len(members.starts)
+) -> None:
+    """Count two vectors of features straight from one sum for each labelling from the `first`,
+    in registers, and mark the labellings that are loud."""
+    (_, n, width), last_slab = tiles.values.shape, len(members.masks) - 1
     bend = splat(0.0 if tiles.score_test or tiles.kind == WILCOXON else 1.0)
-    of_a = _share_limits(tiles, targets, tile, 0, bend)
-    of_b = _share_limits(tiles, targets, tile, LANES, bend)
-    of_c = _share_limits(tiles, targets, tile, 2 * LANES, bend)
-    of_d = _share_limits(tiles, targets, tile, 3 * LANES, bend)
-    out = pointer(totals.hits, tile * WIDE)
-    hits, size, labelling = load_row(out), -1, first
-    scale = splat(tiles.scales[0] if tiles.kind == LINEAR_T else 0.0)
-    while labelling < block:
-        if tiles.kind != LINEAR_T and size != members.starts[labelling, -1]:
-            size = members.starts[labelling, -1]
-            scale = splat(n / (size * (n - size)) if 0 < size < n else 0.0)
-        a, b, c, d = load_row(pointer(sums, labelling * WIDE))
-        a, b, c, d = a * a * scale, b * b * scale, c * c * scale, d * d * scale
-        reach = splat(totals.reach[labelling])
-        bent = reach * bend
-        beyond = _passes(a, of_a, reach, bent) | _passes(b, of_b, reach, bent)
-        if beyond | _passes(c, of_c, reach, bent) | _passes(d, of_d, reach, bent):
-            break
-        low = _hit(hits[0], a, of_a), _hit(hits[1], b, of_b)
-        hits = low[0], low[1], _hit(hits[2], c, of_c), _hit(hits[3], d, of_d)
-        labelling += 1
-    for part, total in enumerate(hits):
-        store(out, part * LANES, total)
-    return labelling
+    of_a = _share_limits(tiles, targets, tile, lane, bend)
+    of_b = _share_limits(tiles, targets, tile, lane + LANES, bend)
+    out, sums = pointer(totals.hits, tile * width + lane), pointer(scratch.sums, lane)
+    hits_a, hits_b, one, size = load(out, 0), load(out, LANES), splat(1.0), -1
+    columns, fixed = members.starts.shape[1], tiles.kind == LINEAR_T
+    sizes, reaches = pointer(members.starts, columns - 1), pointer(totals.reach, 0)
+    scale = splat(tiles.scales[0] if fixed else 0.0)
+    for at in range(first, len(members.starts)):
+        if size != sizes[at * columns]:
+            size = sizes[at * columns]
+            scale = scale if fixed else splat(n / (size * (n - size)) if 0 < size < n else 0.0)
+        if last_slab < 0:
+            a, b = load(sums, at * WIDE), load(sums, at * WIDE + LANES)
+        else:
+            a, b = sums_to_slab(tiles, members, scratch, last_slab, at, at)
+        a, b, reach = a * a * scale, b * b * scale, splat(reaches[at])
+        hits_a = where_positive(a - of_a[2], hits_a + one, hits_a)
+        hits_b = where_positive(b - of_b[2], hits_b + one, hits_b)
+        if lanes_above(
+            larger(_excess(a, of_a, reach, bend), _excess(b, of_b, reach, bend)), splat(0.0)
+        ):
+            scratch.loud[at >> 6] |= 1 << (at & 63)
+    store(out, 0, hits_a)
+    store(out, LANES, hits_b)
 
 
 @step
@@ -279,8 +151,13 @@ def _record(
     _, n_contrasts, width = targets.ranks.shape
     reach, reach_rank = totals.reach[labelling], -1
     for contrast in range(n_contrasts):
-        cell = pointer(space, contrast * SPACE)
-        for lane in range(width):
+        cell, lanes = pointer(space, contrast * SPACE), 0
+        for at in range(0, width, LANES):
+            least = splat(totals.reach[labelling]) * load(cell, BOTTOM + at)
+            lanes |= lanes_above(load(cell, TOP + at), least) << at
+        while lanes:
+            lane = first_lane(lanes)
+            lanes &= lanes - 1
             rank = targets.ranks[tile, contrast, lane]
             top, bottom = cell[TOP + lane], cell[BOTTOM + lane]
             bound = totals.reach[labelling] if rank < reach_rank else reach
@@ -309,6 +186,18 @@ def _pool(pooled: Ints, n_contrasts: int, width: int, space: Any, bits: Any) -> 
 
 
 @step
+def _insert(kept: Any, length: int, square: float) -> None:
+    """Into descending values, whose least drops out. No branch depends on where it lands."""
+    while length > LANES:
+        length -= LANES
+        moved = smaller(load(kept, length - 1), splat(square))
+        store(kept, length, larger(load(kept, length), moved))
+    for place in range(length - 1, 0, -1):
+        kept[place] = max(kept[place], min(kept[place - 1], square))
+    kept[0] = max(kept[0], square)
+
+
+@step
 def _keep_best(
     tiles: Tiles, tile: int, n_contrasts: int, best: Floats, labelling: int, space: Any
 ) -> None:
@@ -327,14 +216,22 @@ def _keep_best(
             lanes |= lanes_above(top, splat(kept[n_ranks - 1]) * load(cell, BOTTOM + lane)) << lane
         lanes &= live
         while lanes:
-            lane, place = first_lane(lanes), n_ranks - 1
+            lane = first_lane(lanes)
             lanes &= lanes - 1
-            square = cell[SPARE + lane] / cell[BOTTOM + lane]
-            if square > kept[place]:
-                while place and square > kept[place - 1]:
-                    kept[place] = kept[place - 1]
-                    place -= 1
-                kept[place] = square
+            _insert(kept, n_ranks, cell[SPARE + lane] / cell[BOTTOM + lane])
+
+
+@step
+def _next_to_evaluate(first: int, in_full: int, loud: Ints) -> int:
+    """All up to `in_full`, then the loud ones, whose marks it clears."""
+    if first < in_full:
+        return first
+    for word in range(first >> 6, len(loud)):
+        marks = loud[word]
+        if marks != 0:
+            loud[word] = marks & (marks - 1)
+            return int(64 * word + first_lane(marks))
+    return 64 * len(loud)
 
 
 @kernel
@@ -352,31 +249,33 @@ def scan(
     maxT once a weaker hypothesis has had a larger one, which leaves a few dozen per labelling.
     """
     n_tiles, n_contrasts, width = targets.bars.shape
-    block, events, sums = len(members.starts), 0, pointer(scratch.sums, 0)
+    block, events = len(members.starts), 0
     space, bits = pointer(scratch.space, 0), pointer(scratch.space.view(np.int64), 0)
     plain = len(tiles.classes) == 1 and tiles.kind < F and tiles.kind != LINEAR_F and not tiles.gaps
     for tile in range(first, n_tiles):
         if events + block * n_contrasts * width > len(totals.event_squares):
             return tile, events
         add_block(tiles, tile, members, scratch)
-        labelling = -1
-        while (labelling := labelling + 1) < block:
-            if plain and labelling >= max(totals.n_pooled, len(totals.best)):
-                labelling = _count_quiet(tiles, tile, members, targets, totals, sums, labelling)
-                if labelling == block:
-                    break
-            _evaluate(tiles, tile, members, labelling, scratch)
-            if _count_evaluated(targets, totals.hits, tile, totals.reach[labelling], space):
+        in_full = max(totals.n_pooled, len(totals.best)) if plain else block
+        for lane in range(0, width if in_full < block else 0, NARROW):
+            _count_from_sums(tiles, tile, lane, members, targets, totals, scratch, in_full)
+        labelling = _next_to_evaluate(0, in_full, scratch.loud)
+        while labelling < block:
+            evaluate(tiles, tile, members, labelling, scratch)
+            reach = totals.reach[labelling]
+            if labelling >= in_full or _count_evaluated(targets, totals.hits, tile, reach, space):
                 events = _record(targets, totals, tile, labelling, space, events)
             if labelling < totals.n_pooled:
                 _pool(totals.pooled, n_contrasts, width, space, bits)
             if labelling < len(totals.best):
                 _keep_best(tiles, tile, n_contrasts, totals.best, labelling, space)
+            labelling = _next_to_evaluate(labelling + 1, in_full, scratch.loud)
     return n_tiles, events
 
 
 def scratch_for(tiles: Tiles, block: int) -> Scratch:
     """What `score` and `scan` work in, for up to `block` labellings."""
     terms = len(tiles.classes)
-    shapes = (terms, SPACE), (SLAB // 4, 16, WIDE), (max(3, terms), block + 3, WIDE)
-    return Scratch(*map(aligned, shapes))
+    shapes = (terms, SPACE), (SLAB // 4, 16, NARROW), (max(2, terms), block + 3, WIDE)
+    space, table, sums = map(aligned, shapes)
+    return Scratch(space, table, sums, np.zeros(-(-block // 64), dtype=np.int64))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from panelforge.methods.arrays import Floats, Ints, aligned
 
 CELLS_AT_ONCE = 1 << 17
-SLAB = 32
+SLAB = 64
 """Samples whose table of partial sums fills the first-level cache."""
 
 
@@ -39,7 +39,7 @@ class Members(NamedTuple):
     """Labellings × (classes + 1): where each class starts among the samples in order of class."""
     rows: NDArray[np.int32]
     """Labellings × samples, in order of class."""
-    masks: NDArray[np.uint32]
+    masks: Ints
     """Slabs × labellings: a bit for each sample of the slab that is in the class."""
     weights: Floats
     """Fours × samples × 4: each labelling's regressors in turn, four at a time."""
@@ -47,13 +47,13 @@ class Members(NamedTuple):
     @classmethod
     def of_classes(cls, labellings: Ints, n_classes: int, summed: Ints) -> "Members":
         count, samples = labellings.shape
-        rows, masks = np.empty((0, 0), dtype=np.int32), np.empty((0, 0), dtype=np.uint32)
+        rows, masks = np.empty((0, 0), dtype=np.int32), np.empty((0, 0), dtype=np.int64)
         sizes = np.zeros((count, n_classes + 1), dtype=np.int64)
         if len(summed) == 1:
             inside = np.zeros((count, -(-samples // SLAB) * SLAB), dtype=bool)
             np.equal(labellings, summed[0], out=inside[:, :samples])
-            masks = np.packbits(inside, axis=1, bitorder="little").view("<u4").T.copy()
-            sizes[:, summed[0] + 1] = np.bitwise_count(masks).sum(axis=0)
+            masks = np.packbits(inside, axis=1, bitorder="little").view("<i8").T.copy()
+            sizes[:, summed[0] + 1] = np.count_nonzero(inside, axis=1)
         else:
             cells = labellings + np.arange(count)[:, None] * (n_classes + 1) + 1
             sizes[:] = np.bincount(cells.ravel(), minlength=sizes.size).reshape(sizes.shape)
@@ -69,7 +69,7 @@ class Members(NamedTuple):
         for term, regressor in enumerate(np.ascontiguousarray(regressors.T)):
             fours, places = np.divmod(np.arange(count) * terms + term, 4)
             weights[fours, :, places] = regressor[orders]
-        unused = np.empty((0, 0), dtype=np.int32), np.empty((0, 0), dtype=np.uint32)
+        unused = np.empty((0, 0), dtype=np.int32), np.empty((0, 0), dtype=np.int64)
         return cls(np.zeros((count, terms + 1), dtype=np.int64), *unused, weights)
 
     @property
@@ -83,8 +83,10 @@ class Scratch(NamedTuple):
     table: Floats
     """The sum of every subset of each four rows of a slab."""
     sums: Floats
-    """Moments × labellings × width: the one class's sums, squares and counts. For weights, the
-    rows hold each labelling's sums in turn."""
+    """Moments × labellings × width: the one class's sums (but for the last slab), squares and
+    counts. For weights, the rows hold each labelling's sums in turn."""
+    loud: Ints
+    """A bit for each labelling that has a square beyond its reach."""
 
 
 class Targets(NamedTuple):

@@ -15,8 +15,8 @@ from typing import TypeAlias
 import numpy as np
 
 from panelforge.methods.arrays import Bools, Floats, Ints
-from panelforge.methods.kernels import markers as kernels
 from panelforge.methods.kernels.inlined import class_sums
+from panelforge.methods.kernels.inlined.statistics import LARGEST
 from panelforge.methods.markers.hypotheses import LARGEST_BLOCK, Hypotheses
 from panelforge.methods.markers.layout import CELLS_AT_ONCE, Members, Tiles, tiled
 from panelforge.methods.markers.moderation import VariancePrior
@@ -204,7 +204,7 @@ class LinearTests(Hypotheses):
         left = np.maximum(fits.totals - explained, 0) + prior_squares
         explained = np.where(freedoms > 0, explained * (fits.totals > 0), np.nan)
         top = explained / ranks * (freedoms + prior_freedoms)
-        squares = top / np.maximum(left, top * kernels.LARGEST**-2 + 1e-100)
+        squares = top / np.maximum(left, top * LARGEST**-2 + 1e-100)
         pooled = np.maximum(fits.freedoms - fits.ranks, 0)[: self.n_features].sum()
         statistics = squares if self.joint else np.copysign(np.sqrt(squares), fits.scores) + 0.0
         return statistics, np.minimum(freedoms + prior_freedoms, pooled)
@@ -234,8 +234,10 @@ class LinearTests(Hypotheses):
         return np.sqrt(factors), np.array([gains, 1 + prior_squares / totals])
 
     def tiles(self, features: Ints) -> Tiles:
-        values, constants = tiled(features, self.shape[0], class_sums.WIDE, self._prepare)
         shuffling, kind = self.shuffling, class_sums.LINEAR_F if self.joint else class_sums.LINEAR_T
+        by_table = shuffling.by_sums and len(self.summed) == 1
+        width = class_sums.NARROW if by_table else class_sums.WIDE
+        values, constants = tiled(features, self.shape[0], width, self._prepare)
         if shuffling.by_sums:
             terms = self.regression.outcome if shuffling.joins_classes else self.regression.adjusted
             squares = np.square(terms).sum(axis=0)

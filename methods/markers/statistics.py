@@ -61,8 +61,8 @@ class Contrasts(Hypotheses):
 
     def tiles(self, features: Ints) -> Tiles:
         kind, gaps = _KINDS[self.statistic], self._gaps
-        crowded = len(self.summed) > 1 and (gaps or kind > class_sums.F)
-        width = class_sums.NARROW if crowded else class_sums.WIDE
+        sums_only = len(self.summed) > 1 and not gaps and kind <= class_sums.F
+        width = class_sums.WIDE if sums_only else class_sums.NARROW
         values, constants = tiled(features, len(self.values), width, self._prepare)
         return Tiles(
             values, constants, self.summed, np.empty(0), len(features), kind, gaps, self.sd_floor

@@ -7,8 +7,6 @@ or a measured outcome takes products with its regressors instead.
 
 from typing import Any
 
-import numpy as np
-
 from panelforge.methods.jit import helper, step
 from panelforge.methods.kernels.inlined.simd import (
     LANES,
@@ -22,12 +20,14 @@ from panelforge.methods.markers.layout import SLAB, Members, Scratch, Tiles
 
 LINEAR_T, LINEAR_F, T, PAIRED, WILCOXON, F, WELCH, S2N = range(8)
 
-# Features in a tile: as many as leave their sums in registers.
+# Features in a tile: as many as leave their sums in registers, or a slab's table in the cache.
 WIDE, NARROW = 4 * LANES, 2 * LANES
 # Where things lie in a class's scratch space, which starts with its sums.
-SQUARES, COUNTS, TOP, BOTTOM, SPARE, SPACE = range(WIDE, 7 * WIDE, WIDE)
+SQUARES, COUNTS, TOP, BOTTOM, SPARE, FACTORS = range(WIDE, 7 * WIDE, WIDE)
+SPACE = FACTORS + 6 * NARROW + LANES
 
 _WEIGHTED_SLAB = 96
+_SUBSETS = 16 * NARROW
 
 
 @step
@@ -70,42 +70,69 @@ def _add_moments(tile: Any, rows: Any, count: int, gaps: bool, out: Any) -> None
 @step
 def _tabulate(rows: Any, count: int, moment: int, table: Any) -> None:
     """Fill the table from `count` rows' values (moment 0), squares (1) or presence (2)."""
-    for sample in range(SLAB):
-        subsets, without = pointer(table, (sample >> 2) * 16 * WIDE), (1 << (sample & 3)) * WIDE
-        for lane in range(0, WIDE, LANES):
-            term = splat(0.0)
-            if sample < count:
-                x = load(rows, sample * WIDE + lane)
-                term = where_known(x, x if moment == 0 else x * x if moment == 1 else splat(1.0))
-            for at in range(lane, without, WIDE):
+    for sample in range(min(count, SLAB)):
+        subsets, without = pointer(table, (sample >> 2) * _SUBSETS), (1 << (sample & 3)) * NARROW
+        for lane in range(0, NARROW, LANES):
+            x = load(rows, sample * NARROW + lane)
+            term = where_known(x, x if moment == 0 else x * x if moment == 1 else splat(1.0))
+            for at in range(lane, without, NARROW):
                 store(subsets, without + at, load(subsets, at) + term)
+
+
+@step
+def _look_up(table: Any, mask: int, count: int, a: Any, b: Any) -> Any:
+    """Add the rows that the mask picks among a slab's first `count`."""
+    for four in range(0, SLAB // 4, 4):
+        if 4 * four < count:
+            p = pointer(table, four * _SUBSETS + (mask >> 4 * four & 15) * NARROW)
+            q = pointer(table, (four + 1) * _SUBSETS + (mask >> 4 * four + 4 & 15) * NARROW)
+            r = pointer(table, (four + 2) * _SUBSETS + (mask >> 4 * four + 8 & 15) * NARROW)
+            s = pointer(table, (four + 3) * _SUBSETS + (mask >> 4 * four + 12 & 15) * NARROW)
+            a = a + (load(p, 0) + load(q, 0) + load(r, 0) + load(s, 0))
+            b = b + (load(p, LANES) + load(q, LANES) + load(r, LANES) + load(s, LANES))
+    return a, b
+
+
+@step
+def sums_to_slab(
+    tiles: Tiles, members: Members, scratch: Scratch, slab: int, row: int, at: int
+) -> Any:
+    """The sums in a `row` of the scratch space, with labelling `at`'s from the tabulated slab."""
+    a = b = splat(0.0)
+    if slab:
+        a, b = (
+            load(pointer(scratch.sums, row * NARROW), 0),
+            load(pointer(scratch.sums, row * NARROW), LANES),
+        )
+    mask, count = (
+        pointer(members.masks, slab * members.masks.shape[1])[at],
+        tiles.values.shape[1] - slab * SLAB,
+    )
+    return _look_up(pointer(scratch.table, 0), mask, count, a, b)
 
 
 @helper
 def _add_subsets(tiles: Tiles, tile: int, members: Members, scratch: Scratch) -> None:
-    """Fill `scratch.sums` for the whole block, where there is one class to add up."""
-    n_samples, table = tiles.values.shape[1], pointer(scratch.table, 0)
-    for moment in range(3):
+    """Fill `scratch.sums` for the whole block, where there is one class to add up.
+
+    The last slab's values are left in the table, so that their sums go straight to registers.
+    """
+    n_samples, (slabs, block) = tiles.values.shape[1], members.masks.shape
+    for moment in range(2, -1, -1):
         if (moment == 1 and tiles.kind < F) or (moment == 2 and not tiles.gaps):
             continue
-        for slab in range(len(members.masks)):
-            rows = pointer(tiles.values, (tile * n_samples + slab * SLAB) * WIDE)
-            _tabulate(rows, n_samples - slab * SLAB, moment, table)
-            for labelling in range(members.masks.shape[1]):
-                out = pointer(scratch.sums, (moment * scratch.sums.shape[1] + labelling) * WIDE)
-                mask = np.int64(members.masks[slab, labelling])
-                a = b = c = d = splat(0.0)
-                if slab:
-                    a, b, c, d = _add_row(out, a, b, c, d)
-                for four in range(SLAB // 4):
-                    row = pointer(table, (16 * four + (mask >> 4 * four & 15)) * WIDE)
-                    a, b, c, d = _add_row(row, a, b, c, d)
-                for part, total in enumerate((a, b, c, d)):
-                    store(out, part * LANES, total)
+        for slab in range(slabs):
+            rows = pointer(tiles.values, (tile * n_samples + slab * SLAB) * NARROW)
+            _tabulate(rows, n_samples - slab * SLAB, moment, pointer(scratch.table, 0))
+            for labelling in range(block if moment or slab < slabs - 1 else 0):
+                row = moment * block + labelling
+                a, b = sums_to_slab(tiles, members, scratch, slab, row, labelling)
+                store(pointer(scratch.sums, row * NARROW), 0, a)
+                store(pointer(scratch.sums, row * NARROW), LANES, b)
 
 
 @step
-def load_row(row: Any) -> Any:
+def _load_row(row: Any) -> Any:
     return load(row, 0), load(row, LANES), load(row, 2 * LANES), load(row, 3 * LANES)
 
 
@@ -126,10 +153,10 @@ def _add_weighted(tiles: Tiles, tile: int, members: Members, scratch: Scratch) -
             weights = pointer(members.weights, 4 * (four * n_samples + first))
             a = b = c = d = (zero, zero, zero, zero)
             if first:
-                a, b = load_row(out), load_row(pointer(out, WIDE))
-                c, d = load_row(pointer(out, 2 * WIDE)), load_row(pointer(out, 3 * WIDE))
+                a, b = _load_row(out), _load_row(pointer(out, WIDE))
+                c, d = _load_row(pointer(out, 2 * WIDE)), _load_row(pointer(out, 3 * WIDE))
             for sample in range(min(_WEIGHTED_SLAB, n_samples - first)):
-                row, own = load_row(pointer(rows, sample * WIDE)), pointer(weights, 4 * sample)
+                row, own = _load_row(pointer(rows, sample * WIDE)), pointer(weights, 4 * sample)
                 a, b = _add_multiple(a, row, own[0]), _add_multiple(b, row, own[1])
                 c, d = _add_multiple(c, row, own[2]), _add_multiple(d, row, own[3])
             for part, total in enumerate(a + b + c + d):
@@ -145,29 +172,31 @@ def add_block(tiles: Tiles, tile: int, members: Members, scratch: Scratch) -> No
 
 
 @step
-def add_classes(
-    tiles: Tiles, tile: int, members: Members, labelling: int, scratch: Scratch
+def add_class(
+    tiles: Tiles, tile: int, members: Members, labelling: int, place: int, scratch: Scratch
 ) -> None:
+    """Fill the class's row of `scratch.space`, once `add_block` has seen the tile."""
     _, n_samples, width = tiles.values.shape
     values = pointer(tiles.values, tile * n_samples * width)
-    for place in range(len(tiles.classes)):
-        start = members.starts[labelling, tiles.classes[place]]
-        count = members.starts[labelling, tiles.classes[place] + 1] - start
-        out = pointer(scratch.space, place * SPACE)
-        rows = pointer(members.rows, labelling * n_samples + start)
-        if len(members.weights):
-            sums = pointer(scratch.sums, (labelling * len(tiles.classes) + place) * WIDE)
-            for lane in range(0, WIDE, LANES):
-                store(out, lane, load(sums, lane))
-        elif len(members.masks):
-            sums, moment = pointer(scratch.sums, labelling * WIDE), scratch.sums.shape[1] * WIDE
-            for lane in range(0, WIDE, LANES):
-                store(out, lane, load(sums, lane))
-                if tiles.kind > F:
-                    store(out, SQUARES + lane, load(sums, moment + lane))
-                seen = load(sums, 2 * moment + lane) if tiles.gaps else splat(float(count))
-                store(out, COUNTS + lane, seen)
-        elif width == WIDE:
-            _add_values(values, rows, count, out)
-        else:
-            _add_moments(values, rows, count, tiles.gaps, out)
+    starts = pointer(members.starts, labelling * members.starts.shape[1])
+    code = pointer(tiles.classes, 0)[place]
+    count, out = starts[code + 1] - starts[code], pointer(scratch.space, place * SPACE)
+    rows = pointer(members.rows, labelling * n_samples + starts[code])
+    if len(members.weights):
+        sums = pointer(scratch.sums, (labelling * len(tiles.classes) + place) * WIDE)
+        for lane in range(0, WIDE, LANES):
+            store(out, lane, load(sums, lane))
+    elif len(members.masks):
+        a, b = sums_to_slab(tiles, members, scratch, len(members.masks) - 1, labelling, labelling)
+        store(out, 0, a)
+        store(out, LANES, b)
+        sums, moment = pointer(scratch.sums, labelling * NARROW), members.masks.shape[1] * NARROW
+        for lane in range(0, NARROW, LANES):
+            if tiles.kind > F:
+                store(out, SQUARES + lane, load(sums, moment + lane))
+            seen = load(sums, 2 * moment + lane) if tiles.gaps else splat(float(count))
+            store(out, COUNTS + lane, seen)
+    elif width == WIDE:
+        _add_values(values, rows, count, out)
+    else:
+        _add_moments(values, rows, count, tiles.gaps, out)

@@ -103,6 +103,11 @@ def larger(builder: Any, left: Any, right: Any) -> Any:
 
 
 @_primitive(Vector)
+def smaller(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+@_primitive(Vector)
 def where_positive(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", test, _DOUBLES(None)), then, otherwise)
 
