@@ -52,5 +52,11 @@ def assert_is_the_study(study, samples=SAMPLES, features=GENES):
     assert study.positive == "tumour"
 
 
+def check_assay(study, kind, values=VALUES):
+    assert (study.samples, study.features, study.labels) == (SAMPLES, GENES, CLASSES)
+    np.testing.assert_allclose(study.values, values, rtol=1e-12)
+    assert study.kind == kind
+
+
 def noted(study, *words):
     return any(all(word in note for word in words) for note in study.notes)

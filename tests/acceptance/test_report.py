@@ -4,138 +4,25 @@ import lzma
 import re
 import shutil
 import subprocess
-from dataclasses import replace
 from functools import cache
 from xml.etree import ElementTree
 
-import matplotlib as mpl
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn.metrics import roc_curve
 
 from panelforge.client import runs
 from panelforge.client.export.folder import export
 from panelforge.core.errors import InputError
-from panelforge.core.measure import Measure, written
-from panelforge.report import style, wording
+from panelforge.core.measure import written
+from panelforge.report import style
 from panelforge.report.figures import draw, figure_names
 from panelforge.report.page import render_report
-from panelforge.report.sections.validate import more_samples
 from panelforge.scheduler.settings import Settings
+from tests.reported import JOBS, MARKUP
 from tests.servers import fetch
-from tests.studies import ROOT, compute, make_study, planted
+from tests.studies import ROOT
 
-MARKUP = "<img src=x onerror=alert(1)> & $\\frac{$ 癌"
-SEARCH = {"generations": 10, "runs": 2, "size": 5, "outer_folds": 2, "subtypes": False}
 PHONE, LAPTOP = {"width": 375, "height": 667}, {"width": 1280, "height": 720}
-
-
-def marked_up():
-    """Two classes and every analysis, with text that a page or a figure could mistake."""
-    study = planted(24, 60, markers=8)
-    study.values[0, 0] = np.nan
-    study = replace(
-        study,
-        labels=[f"_{label} {MARKUP}" for label in study.labels],
-        positive=f"_c01 {MARKUP}",
-        samples=[f"$s{row}$\x01" for row in range(24)],
-        features=[f"</td>${feature}^$" for feature in study.features],
-        batches=[MARKUP if row % 2 or row < 4 else "b" for row in range(24)],
-        feature_columns={"description": [MARKUP] * 60},
-        gene_sets={MARKUP: list(range(10))},
-        notes=["</li><script>alert(1)</script>"],
-        flow=[("Read", 25), ("Kept", 24)],
-        sources={"<b>matrix.csv": "ab" * 32},
-    )
-    pipelines = [{"selector": "t", "sizes": [2, 8]}, {"selector": "all", "classifier": "knn"}]
-    validate = {"train_sizes": [8, 16], "repeats": 5, "permutations": 3, "pipelines": pipelines}
-    search = SEARCH | {"permutations": 2}
-    found = compute(study, markers={}, validate=validate, search=search, cluster={"resamples": 5})
-    return replace(found, name=MARKUP)
-
-
-def two_classes():
-    """With symbols, interactions, a copy of a marker and a panel too large for its table."""
-    study, genes = planted(48, 1200, markers=8, effect=1.5), [f"SYM{at}X" for at in range(1200)]
-    study.values[:, 20] = study.values[:, 8] + 0.2 * study.values[:, 20]
-    pairs = [*np.random.default_rng(0).integers(16, 1200, size=(900, 2))]
-    pairs += [(at, at + 1) for at in range(16)] + [(at, 100) for at in range(16)]
-    study = replace(
-        study,
-        symbols=genes,
-        interactions=[(genes[a], genes[b]) for a, b in pairs if a != b],
-        gene_sets={"Cell cycle": list(range(16)), "Another": list(range(50, 90))},
-    )
-    pipelines = [{"selector": "t", "sizes": [30]}, {"selector": "s2n", "sizes": [1]}]
-    pipelines += [{"selector": "all"}]
-    validate = {"folds": 4, "repeats": 2, "pipelines": pipelines}
-    search = SEARCH | {"min_size": 3}
-    found = compute(study, markers={"permutations": 50}, validate=validate, search=search)
-    return replace(found, name="Relapse in stage II")
-
-
-def many_classes():
-    study = planted(66, 100, classes=22, markers=4, effect=3)
-    study = replace(
-        study,
-        labels=[
-            f"Poorly differentiated carcinoma {label} of the upper tract" for label in study.labels
-        ],
-        features=["ENSG" + "0" * 80 + feature for feature in study.features],
-        batches=[f"plate {row // 22}" for row in range(66)],
-    )
-    validate = {"folds": 3, "repeats": 1, "pipelines": [{"selector": "s2n", "sizes": [22]}]}
-    return compute(study, markers={"permutations": 50}, validate=validate, cluster={"resamples": 3})
-
-
-def spectra():
-    mz, labels = np.linspace(1000, 3000, 400), np.arange(30) % 2
-    heights = np.random.default_rng(0).uniform(1, 2, size=(30, 10))
-    heights[:, 3] += 2 * labels
-    values = heights @ np.exp(-(((mz - np.linspace(1300, 2900, 10)[:, None]) / 15) ** 2))
-    values += np.random.default_rng(1).uniform(0, 0.05, size=values.shape)
-    study = make_study(values, labels, features=[f"{point:.2f}" for point in mz], spectra=True)
-    return compute(study, search=SEARCH | {"preset": "petricoin", "min_size": 4})
-
-
-def survival():
-    random = np.random.default_rng(0)
-    values, ages = random.normal(size=(90, 40)), random.normal(60, 8, 90)
-    due = 900 * random.exponential(np.exp(-values[:, :3].sum(axis=1) - (ages - 60) / 16))
-    study = make_study(
-        values,
-        times=np.minimum(due, 2000).tolist(),
-        events=(due < 2000).tolist(),
-        covariates={"age": [f"{age:.0f}" for age in ages]},
-    )
-    validate = {"repeats": 1, "permutations": 4, "pipelines": [{"selector": "t", "sizes": [1, 3]}]}
-    return compute(study, markers={"permutations": 50}, validate=validate)
-
-
-def value():
-    values = np.random.default_rng(0).normal(size=(40, 30))
-    study = make_study(values[:, 1:], responses=(5e4 * values[:, :3].sum(axis=1)).tolist())
-    return compute(study, markers={"permutations": 50}, search=SEARCH)
-
-
-def cohorts():
-    near, far = (
-        replace(planted(40, 30, seed=seed), samples=[f"{seed}.{row}" for row in range(40)])
-        for seed in (1, 2)
-    )
-    far = replace(far, values=3 * far.values + 9)
-    study = replace(planted(40, 30), cohorts={"Leeds": near, "Lyon": far})
-    return compute(
-        study, validate={"repeats": 1, "pipelines": [{"selector": "t", "sizes": [2, 6]}]}
-    )
-
-
-JOBS = {
-    job.__name__: cache(job)
-    for job in (marked_up, two_classes, many_classes, spectra, survival, value, cohorts)
-}
 
 
 @pytest.fixture(scope="module")
@@ -259,17 +146,6 @@ def test_pipelines_are_ranked_and_compared_by_the_same_measure(visit):
     assert min(gaps) < -0.05
 
 
-def test_the_roc_can_be_redrawn_as_its_caption_says():
-    results = JOBS["two_classes"]()
-    rows, grid, curves = results.table("search/predictions"), np.arange(12) / 12 + 0.04, []
-    for _, split in rows.groupby("split"):
-        x, y, _ = roc_curve(split["label"] == "c01", split["probability"])
-        curves.append(np.interp(grid, x, y))
-    line = draw(results, "search/roc").axes[0].lines[1]
-    assert np.interp(grid, *line.get_data()) == pytest.approx(np.mean(curves, axis=0), abs=1e-4)
-    assert np.ptp(curves) > 0
-
-
 def test_the_curves_and_bars_show_the_tables_numbers(visit):
     results = JOBS["marked_up"]()
     table, chosen = results.table("validate/performance"), results.summaries["validate"]
@@ -283,12 +159,6 @@ def test_the_curves_and_bars_show_the_tables_numbers(visit):
     assert bars[: chosen["size"]] == list(map(style.plain, listed))
     with pytest.raises(InputError, match="markers/volcano"):
         draw(results, "markers/vulcano")
-
-
-@pytest.mark.parametrize(("last", "verdict"), [(0.85, "still rising"), (0.802, "has levelled")])
-def test_the_learning_curve_is_read_from_its_last_stretch(last, verdict):
-    line = {10: Measure(0.6, 0, 1), 20: Measure(0.8, 0, 1), 30: Measure(last, 0, 1)}
-    assert verdict in more_samples(line, "auc")
 
 
 def test_risk_groups_have_their_numbers_at_risk_and_the_shuffles_p(visit):
@@ -401,14 +271,6 @@ def test_it_prints_whole(visit, tmp_path, job):
         assert set(re.findall(r"\bc\d\d\b", by_batch)) == {f"c{code:02}" for code in range(22)}
 
 
-def test_every_figure_is_drawn_by_some_job_and_named_in_the_manual():
-    names = {name for job in JOBS.values() for name in figure_names(job())}
-    manual = (ROOT / "docs" / "report.md").read_text(encoding="utf-8")
-    drawn = {re.sub(r"_\d$", "_1", name.split("/")[1]) for name in names}
-    rows = re.findall(r"(?m)^\| (`.*?) \|", manual.split("## Figures")[1])
-    assert drawn | {"confidence"} == set(re.findall(r"`(?:\w+/)?(\w+)`", " ".join(rows)))
-
-
 def test_the_releases_jobs_keep_their_words_and_figures(page, tmp_path):
     packed = (ROOT / "tests/released/stores/store.sqlite.xz").read_bytes()
     (tmp_path / "store.sqlite").write_bytes(lzma.decompress(packed))
@@ -429,54 +291,3 @@ def test_the_releases_jobs_keep_their_words_and_figures(page, tmp_path):
         if "accuracy" in summary:
             assert page.inner_text(".tiles b") == written("accuracy", summary["accuracy"])
             assert "FDR" not in text  # its search took runs for evidence
-
-
-def test_a_plug_in_shows_its_headline_and_warnings():
-    results = JOBS["value"]()
-    summary = {"headline": ["It is so."], "warnings": ["Or not."], "its_own": 1}
-    page = render_report(
-        replace(results, spec=results.spec | {"mine": {}}, documents={"mine/summary": summary})
-    )
-    assert (page.count("It is so."), page.count("Or not.")) == (2, 2)  # on top, and in its place
-
-
-@pytest.mark.parametrize("statistic", ["t", "f"])
-def test_the_page_is_the_same_whatever_the_users_matplotlib_settings(statistic):
-    results = compute(planted(8, 3, markers=1), markers={"statistic": statistic})
-    plain = render_report(results)
-    with mpl.rc_context({"text.usetex": True, "font.size": 30, "svg.image_inline": False}):
-        assert render_report(results) == plain
-        assert mpl.rcParams["font.size"] == 30
-
-
-@pytest.mark.parametrize(
-    ("study", "tables"),
-    [
-        (make_study(np.ones((6, 4)), "aaabbb"), {"markers": {}, "cluster": {}}),
-        (make_study(np.eye(4)), {"cluster": {"resamples": 0, "som_rows": 1, "som_columns": 30}}),
-        (planted(12, 20), {"search": SEARCH | {"outer_folds": 0, "runs": 1, "islands": 1}}),
-        (
-            planted(
-                12, 20, cohorts={"new": replace(planted(8, 20, seed=1), samples=list("abcdefgh"))}
-            ),
-            {"search": SEARCH, "validate": {"pipelines": [{"features": ["g1", "g2"]}]}},
-        ),
-        (planted(12, 20), {"validate": {"scheme": "loo", "pipelines": [{"selector": "all"}]}}),
-        (make_study(np.ones((12, 4)), "ab" * 6), {"validate": {"repeats": 1}}),
-    ],
-    ids=["constant", "unlabelled", "nothing held out", "second cohort", "no panel", "no signal"],
-)
-def test_sparse_results_still_make_a_page(study, tables):
-    results = compute(study, **tables)
-    assert render_report(results).count("<img") == len(figure_names(results))
-
-
-@given(st.lists(st.text(max_size=60), min_size=1, max_size=8, unique=True), st.text(max_size=40))
-def test_labels_are_short_and_distinct(names, shared):
-    shown = style.labels([f"{shared} {name} {shared}" for name in names], 20)
-    assert len(set(shown)) == len(names)
-    assert all(len(label.replace("\\$", "$")) <= 20 and label.isprintable() for label in shown)
-
-
-def test_one_error_in_many_is_not_rounded_away():
-    assert [wording.percent(share) for share in (0.996, 0.9999, 1.0)] == ["99.6%", "99.9%", "100%"]
