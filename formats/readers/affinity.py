@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import dropwhile, islice, takewhile
+from itertools import dropwhile, islice, takewhile, zip_longest
 
 from panelforge.core.errors import InputError
 from panelforge.formats.matrix import Axis, Matrix, Reading
@@ -14,6 +14,7 @@ from panelforge.formats.readers.vendors import (
 )
 from panelforge.formats.readers.wide import set_aside
 from panelforge.formats.tables.layout import Layout, filled_width
+from panelforge.formats.tables.numbers import looks_numeric
 from panelforge.formats.tables.table import read_body
 from panelforge.formats.tables.text import GAP, Line, Record, cells_of, peek, split_records
 
@@ -22,6 +23,8 @@ _OLINK_FOOT = re.compile(
     r"((max|plate) ?)?lod|missing (data )?freq.*|normali[sz]ation|[ul]loq|lowest quantifiable level"
     r"|assay warning"
 )
+_OLINK_TEXT = ("plate id", "qc warning")
+_OLINK_TOP, _MOST_OFFSET = 12, 10  # how far down and across the rows' titles are sought
 _SOMASCAN_CONTROLS = re.compile(r"(?i)hybridi[sz]ation.*|non-.*|spuriomer|deprecated")
 
 
@@ -29,26 +32,67 @@ def _title(record: Record) -> str:
     return fold(record[1].partition(GAP)[0])
 
 
+def _olink_column(head: Sequence[Record]) -> int | None:
+    """The column that holds the titles of Olink's header rows."""
+    corner = (text.split(GAP, _MOST_OFFSET)[:_MOST_OFFSET] for _, text in head[:_OLINK_TOP])
+    for at, cells in enumerate(zip_longest(*corner, fillvalue="")):
+        if {"assay", "olinkid"} <= {fold(cell).replace(" ", "") for cell in cells}:
+            return at
+    return None
+
+
 def is_olink_wide(head: Sequence[Record]) -> bool:
-    return {"assay", "olinkid"} <= {_title(record).replace(" ", "") for record in head[:12]}
+    return _olink_column(head) is not None
+
+
+def _offset(name: str, cause: str) -> InputError:
+    return InputError(
+        f"{name} is an Olink wide export whose columns are offset: {cause}. Put the rows' titles "
+        "and the sample ids in column 1, and each assay's name, OlinkID and values in one column."
+    )
+
+
+def _check_alignment(
+    name: str, header: list[str], coded: list[int], samples: Sequence[list[str]]
+) -> None:
+    """`coded` are the columns with an OlinkID. Read as they stand, values would be misnamed."""
+    if not coded:
+        return
+    for at in (coded[0], coded[-1]):
+        if at >= len(header) or fold(header[at]) in ("", *_OLINK_TEXT):
+            raise _offset(name, f"column {at + 1} has an OlinkID but no assay's name")
+    # One row of another width is a stray separator, which is named by its line.
+    widths, before = list(map(filled_width, samples)), coded[0] - 1
+    if samples and min(widths) > len(header):
+        cause = f"the samples' rows end in column {min(widths)}, and the Assay row in {len(header)}"
+        raise _offset(name, cause)
+    early = all(before < len(row) and looks_numeric(row[before]) for row in samples)
+    if samples and early and not header[before] and max(widths) < len(header):
+        raise _offset(name, f"the values start before the first assay's column, {coded[0] + 1}")
 
 
 def read_olink_wide(name: str, records: Iterator[Record], reading: Reading) -> Matrix:
     head, records = peek(records)
-    heads = [at for at, record in enumerate(head[:12]) if _OLINK_HEADS.fullmatch(_title(record))]
+    if column := _olink_column(head):
+        raise _offset(name, f"the titles Assay and OlinkID are in column {column + 1}")
+    top = enumerate(head[:_OLINK_TOP])
+    heads = [at for at, record in top if _OLINK_HEADS.fullmatch(_title(record))]
     rows = {_title(head[at]).replace(" ", ""): cells_of(head[at]) for at in heads}
     header = rows.pop("assay")
     header = ["sample", *header[1 : filled_width(header)]]
     rows = {title: row + [""] * len(header) for title, row in rows.items()}
-    coded = [at for at in range(1, len(header)) if rows["olinkid"][at].upper().startswith("OID")]
+    coded = [at for at, cell in enumerate(rows["olinkid"]) if cell.upper().startswith("OID")]
+    first, body = peek(
+        takewhile(
+            lambda record: not _OLINK_FOOT.fullmatch(_title(record)),
+            islice(records, heads[-1] + 1, None),
+        )
+    )
+    _check_alignment(name, header, coded, list(map(cells_of, first[:20])))
     assays = [at for at in coded if not re.fullmatch(OLINK_CONTROL_ASSAY, header[at])]
     # Deviations of the controls follow the assays, under the controls' own names.
-    text = [0, *(at for at in range(len(header)) if fold(header[at]) in ("plate id", "qc warning"))]
+    text = [0, *(at for at in range(len(header)) if fold(header[at]) in _OLINK_TEXT)]
     upper = {row[0]: [row[at] for at in assays] for row in rows.values()}
-    body = takewhile(
-        lambda record: not _OLINK_FOOT.fullmatch(_title(record)),
-        islice(records, heads[-1] + 1, None),
-    )
     layout = Layout(header, assays, text, 0, upper_rows=upper, missing=OLINK_MISSING)
     matrix = read_body(name, body, layout, reading)
     ids = enumerate(matrix.rows.ids)
