@@ -12,7 +12,7 @@ from panelforge.formats.matrix import Reading, installing, option
 from panelforge.formats.tables.text import refusing
 
 R_FILES = (".rds", ".rda", ".rdata")
-_REMEDY = "write the table out from R with write.csv"
+_EXPORT = "the table out from R with write.csv"
 
 
 def read_r_table(path: Path, reading: Reading, *, numeric: bool) -> pd.DataFrame:
@@ -21,7 +21,7 @@ def read_r_table(path: Path, reading: Reading, *, numeric: bool) -> pd.DataFrame
         import rdata
     except ImportError:
         raise InputError(
-            f"{path.name} is an R data file. Either {_REMEDY}, or {installing('r')}"
+            f"{path.name} is an R data file. Either write {_EXPORT}, or {installing('r')}"
         ) from None
     # It warns of each class that it has no converter for.
     with refusing(path.name, "an R data file"), warnings.catch_warnings(action="ignore"):
@@ -33,9 +33,11 @@ def read_r_table(path: Path, reading: Reading, *, numeric: bool) -> pd.DataFrame
         return tables[wanted]
     fitting = [name for name, table in tables.items() if _is_numeric(table) == numeric] or [*tables]
     if not fitting:
-        raise InputError(f"{path.name} is an R data file with no matrix or data frame: {_REMEDY}.")
+        raise InputError(
+            f"{path.name} is an R data file with no matrix or data frame: write {_EXPORT}."
+        )
     if len(fitting) > 1:
-        remedy = f"Name one with {option('layer')}" if numeric else _REMEDY.capitalize()
+        remedy = f"Name one with {option('layer')}" if numeric else f"Write {_EXPORT}"
         raise InputError(
             f"The R data file {path.name} has several tables: {listing(fitting)}. {remedy}."
         )

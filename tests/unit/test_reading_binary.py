@@ -23,6 +23,8 @@ def test_r_data(files):
     check_assay(files.read(files.folder / "x.rds"), None)
     check_assay(files.read(files.folder / "study.RData", files.folder / "study.RData"), None)
     assert "R data file" in files.refusal(("cut.rda", b"RDX3\nX\n"))
+    rdata.write_rda(files.folder / "two.rda", dict.fromkeys("ab", SHEET.astype(object)))
+    assert "Write the table out from R with" in files.refusal(samples=files.folder / "two.rda")
 
 
 def test_numpress_mzml(files):
