@@ -1,7 +1,7 @@
 """What every format is read into, before samples are joined and checked."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -65,6 +65,11 @@ class Reading:
         """The folded names that the options say are not measurements."""
         return set(map(fold, [*self.roles, *self.options.where, *self.options.ignore]))
 
+    @property
+    def named_columns(self) -> set[str]:
+        """`requested`, with the clinical columns that a sheet supplies."""
+        return self.requested | set(map(fold, self.clinical))
+
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
@@ -85,10 +90,6 @@ class Axis:
     title: str = ""
     numbered: bool = False
     """The file gave no ids, so these are positions."""
-
-    @classmethod
-    def counted(cls, count: int, details: dict[str, list[str]] | None = None) -> "Axis":
-        return cls([f"row{number + 1}" for number in range(count)], details or {}, numbered=True)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -139,3 +140,9 @@ class Matrix:
         self.transpose()
         self.keep_rows(positions)
         self.transpose()
+
+    def drop_rows(self, positions: Collection[int]) -> None:
+        self.keep_rows([at for at in range(len(self.rows)) if at not in positions])
+
+    def drop_columns(self, positions: Collection[int]) -> None:
+        self.keep_columns([at for at in range(len(self.columns)) if at not in positions])

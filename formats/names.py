@@ -161,6 +161,10 @@ def distinct(names: Iterable[str], blank: str = "unnamed") -> list[str]:
     return names
 
 
+def has_column(wanted: str, columns: Iterable[str]) -> bool:
+    return fold(wanted) in map(fold, columns)
+
+
 def find_column(wanted: str, columns: Collection[str], setting: str, place: str) -> str:
     """The column that a setting names, whatever its letter case and spacing."""
     if wanted in columns and f"{wanted}#2" not in columns:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from panelforge.core.errors import InputError
 from panelforge.formats.matrix import Axis, Matrix, Reading, Values, option
-from panelforge.formats.names import as_text, find_column, fold
+from panelforge.formats.names import as_text, find_column, fold, has_column
 from panelforge.formats.readers.files import ending
 from panelforge.formats.readers.genepattern import read_cls
 from panelforge.formats.readers.sheet import Sheet, open_sheet
@@ -201,7 +201,7 @@ def _sample_fields(
             samples, titles["value"], place, reading, training=training
         )
     for name in reading.options.covariates:
-        if training or reading.second or fold(name) in map(fold, samples.details):
+        if training or reading.second or has_column(name, samples.details):
             title = find_column(name, samples.details, option("covariates"), place)
             if title in titles.values():
                 raise InputError(f"{option('covariates')}: {title} is the outcome itself.")

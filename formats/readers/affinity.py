@@ -13,7 +13,7 @@ from panelforge.formats.readers.vendors import (
     OLINK_MISSING,
 )
 from panelforge.formats.readers.wide import set_aside
-from panelforge.formats.tables.layout import Layout, filled_width
+from panelforge.formats.tables.layout import Layout, filled_width, trimmed
 from panelforge.formats.tables.numbers import looks_numeric
 from panelforge.formats.tables.table import read_body
 from panelforge.formats.tables.text import GAP, Line, Record, cells_of, peek, split_records
@@ -78,8 +78,7 @@ def read_olink_wide(name: str, records: Iterator[Record], reading: Reading) -> M
     top = enumerate(head[:_OLINK_TOP])
     heads = [at for at, record in top if _OLINK_HEADS.fullmatch(_title(record))]
     rows = {_title(head[at]).replace(" ", ""): cells_of(head[at]) for at in heads}
-    header = rows.pop("assay")
-    header = ["sample", *header[1 : filled_width(header)]]
+    header = ["sample", *trimmed(rows.pop("assay"))[1:]]
     rows = {title: row + [""] * len(header) for title, row in rows.items()}
     coded = [at for at, cell in enumerate(rows["olinkid"]) if cell.upper().startswith("OID")]
     first, body = peek(
@@ -117,14 +116,13 @@ def read_adat(name: str, lines: Iterator[Line], reading: Reading) -> Matrix:
     for record in islice(records, 200):
         cells = cells_of(record)
         if cells[0]:
-            titles = cells[: filled_width(cells)]
+            titles = trimmed(cells)
             break
         edge = edge or next(at for at, cell in enumerate(cells) if cell)
         reagents["".join(cells[edge : edge + 1])] = cells[edge + 1 :]
     if "SeqId" not in reagents or not 0 < len(titles) <= edge:
         raise InputError(f"{name} has no table with a SeqId row under ^TABLE_BEGIN.")
-    ids = reagents.pop("SeqId")
-    ids = ids[: filled_width(ids)]
+    ids = trimmed(reagents.pop("SeqId"))
     header = titles + [""] * (edge + 1 - len(titles)) + ids
     named = titles.index("SampleId") if "SampleId" in titles else None
     layout = Layout(header, list(range(edge + 1, len(header))), list(range(len(titles))), named)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from panelforge.core.errors import InputError, suggestion
 from panelforge.formats import limits
-from panelforge.formats.matrix import Axis, Matrix, Reading, installing
+from panelforge.formats.matrix import Axis, Matrix, Reading, installing, option
 from panelforge.formats.names import as_text, distinct
 from panelforge.formats.tables.layout import choose_ids, is_described
 from panelforge.formats.tables.numbers import MISSING, NON_DETECTS, NumberReader, looks_numeric
@@ -88,7 +88,7 @@ def from_anndata(name: str, data: Any, reading: Reading) -> Matrix:
         raise InputError(f"{name} has no layer {layer!r}. {suggestion(layer, data.layers)}")
     array = data.X if layer is None else data.layers[layer]
     if array is None:
-        raise InputError(f"{name} has no X. Name a layer with data.layer (--layer).")
+        raise InputError(f"{name} has no X. Name a layer with {option('layer')}.")
     values = from_array(array.to_memory() if hasattr(array, "to_memory") else array).values
     rows = Axis(as_text(data.obs_names), details_of(data.obs))
     columns = Axis(as_text(data.var_names), details_of(data.var))

@@ -9,9 +9,9 @@ from panelforge.core.errors import InputError, listing
 from panelforge.formats import limits
 from panelforge.formats.matrix import Matrix, Reading, option
 from panelforge.formats.names import clean, distinct
-from panelforge.formats.tables.layout import Layout, filled_width
+from panelforge.formats.tables.layout import Layout, trimmed
 from panelforge.formats.tables.table import read_body
-from panelforge.formats.tables.text import Line, Record, cells_of, peek, split_records
+from panelforge.formats.tables.text import GAP, Line, Record, cells_of, peek, split_records
 
 PRESENT_CALLS = "present calls (%)"
 
@@ -20,8 +20,7 @@ def _next_cells(name: str, records: Iterator[Record], what: str) -> list[str]:
     record = next(records, None)
     if record is None:
         raise InputError(f"{name} ends before {what}.")
-    cells = cells_of(record)
-    return cells[: filled_width(cells)]
+    return trimmed(cells_of(record))
 
 
 def _counts(name: str, cells: list[str], least: int, what: str) -> list[int]:
@@ -78,7 +77,7 @@ def read_res(name: str, lines: Iterator[Line], reading: Reading) -> Matrix:
 
     def counting_calls() -> Iterator[Record]:
         for record in records:
-            found = record[1].split("\0")[3 : len(header) : 2]
+            found = record[1].split(GAP)[3 : len(header) : 2]
             present[: len(found)] += np.array([call.strip() == "P" for call in found])
             yield record
 

@@ -8,7 +8,7 @@ from panelforge.core.errors import InputError
 from panelforge.formats import limits
 from panelforge.formats.matrix import Matrix, Reading
 from panelforge.formats.names import clean
-from panelforge.formats.tables.layout import Layout, filled_width
+from panelforge.formats.tables.layout import Layout, trimmed
 from panelforge.formats.tables.table import read_body
 from panelforge.formats.tables.text import Line, Record, cells_of, peek, split_records, until
 
@@ -24,8 +24,7 @@ def _read_values(name: str, lines: Iterator[Line], end: str, reading: Reading) -
             "supplementary files on the series' GEO page: read one of those as the matrix, "
             "with this file as the sample sheet."
         )
-    header = cells_of(next(records))
-    header = header[: filled_width(header)]
+    header = trimmed(cells_of(next(records)))
     numeric = [at for at in range(1, len(header)) if header[at].upper().startswith("GSM")]
     numeric = numeric or list(range(1, len(header)))
     text = sorted(set(range(len(header))) - set(numeric))

@@ -9,7 +9,7 @@ from panelforge.formats.matrix import Matrix, Reading
 from panelforge.formats.names import clean, fold
 from panelforge.formats.readers.vendors import Vendor
 from panelforge.formats.readers.wide import find_wide, finish, read_wide
-from panelforge.formats.tables.layout import Layout, filled_width
+from panelforge.formats.tables.layout import Layout, trimmed
 from panelforge.formats.tables.table import read_body
 from panelforge.formats.tables.text import Line, cells_of, peek, split_records, until
 
@@ -27,8 +27,7 @@ def read_mwtab(name: str, lines: Iterator[Line], reading: Reading) -> Matrix:
     head, records = peek(split_records(name, table))
     if not head:
         raise InputError(f"{name} has an empty table. Its values are in the study's results file.")
-    header = cells_of(next(records))
-    header = header[: filled_width(header)]
+    header = trimmed(cells_of(next(records)))
     if len(head) > 1 and fold(cells_of(head[1])[0]) == "factors":
         factors |= zip(header[1:], cells_of(next(records))[1:], strict=False)
     matrix = read_body(name, records, Layout(header, list(range(1, len(header))), [0], 0), reading)

@@ -95,7 +95,7 @@ class Sheet:
         self, rows: list[list[str]], is_id: Callable[[str], bool], reading: Reading
     ) -> int:
         """The header's row, or -1 where there is none."""
-        requested = reading.requested | set(map(fold, reading.clinical))
+        requested = reading.named_columns
 
         def is_title(cell: str) -> bool:
             folded = fold(cell)

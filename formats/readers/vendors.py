@@ -37,7 +37,7 @@ class Wide(Vendor):
     """Titles of detection p-values, one for each sample."""
     unmethylated: str = ""
     """Headers like `values`, which are then the methylated signals."""
-    tallies: bool = False
+    class_counts: bool = False
     """The first columns of numbers count each class's samples."""
 
 
@@ -175,7 +175,7 @@ WIDE = (
         ids=("name", "feature ?(id)?", "row names", "id", "", "mz(med)?"),
         annotation="(mz|rt)(med|min|max)?|npeaks|ms level|peakidx|isotopes|adduct|pcgroup|fold"
         "|tstat|[pq]value|anova|metlin|log2fold|updown|maxint|featureidx|(mean|sd)[12]",
-        tallies=True,
+        class_counts=True,
         zero_is_missing=True,
     ),
     Wide(

@@ -10,7 +10,7 @@ from panelforge.core.errors import InputError, listing
 from panelforge.formats.matrix import Matrix, Reading, Values
 from panelforge.formats.names import fold, is_descriptive, titled
 from panelforge.formats.readers.vendors import WIDE, Vendor, Wide
-from panelforge.formats.tables.layout import Layout, filled_width
+from panelforge.formats.tables.layout import Layout, trimmed
 from panelforge.formats.tables.numbers import MISSING, looks_numeric
 from panelforge.formats.tables.table import read_body
 from panelforge.formats.tables.text import Record, cells_of, peek
@@ -63,7 +63,7 @@ def header_and_body(
     header, *body = map(cells_of, head[:40])
     if body and all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body):
         header = ["", *header]  # R leaves the corner cell out
-    return header[: filled_width(header)], body, islice(records, 1, None)
+    return trimmed(header), body, islice(records, 1, None)
 
 
 def read_wide(name: str, records: Iterator[Record], vendor: Wide, reading: Reading) -> Matrix:
@@ -99,8 +99,8 @@ def read_wide(name: str, records: Iterator[Record], vendor: Wide, reading: Readi
         header[at] if sample and fold(header[at]) in reading.listed else sample
         for at, sample in samples.items()
     ]
-    if vendor.tallies:
-        _drop_tallies(matrix)
+    if vendor.class_counts:
+        _drop_class_counts(matrix)
     for at in ids[1:]:
         spare = matrix.rows.details.get(header[at], matrix.rows.ids)
         matrix.rows.ids = [own or other for own, other in zip(matrix.rows.ids, spare, strict=True)]
@@ -132,14 +132,14 @@ def _mask_undetected(
     )
 
 
-def _drop_tallies(matrix: Matrix) -> None:
-    def is_tally(values: Values) -> bool:
+def _drop_class_counts(matrix: Matrix) -> None:
+    def counts_samples(values: Values) -> bool:
         return bool(np.isin(values, np.arange(len(matrix.columns))).all())
 
-    tallies = 0
-    while tallies < len(matrix.columns) - 1 and is_tally(matrix.values[:, tallies]):
-        tallies += 1
-    matrix.keep_columns(range(tallies, len(matrix.columns)))
+    first = 0
+    while first < len(matrix.columns) - 1 and counts_samples(matrix.values[:, first]):
+        first += 1
+    matrix.drop_columns(range(first))
 
 
 def _drop_controls(matrix: Matrix, vendor: Wide, reading: Reading) -> None:
@@ -160,7 +160,7 @@ def set_aside(matrix: Matrix, rows: set[int], what: str, reading: Reading) -> No
     if rows:
         names = listing(dict.fromkeys(matrix.rows.ids[at] for at in sorted(rows)))
         reading.note(f"{matrix.name}: set aside {len(rows):,} {what}: {names}.")
-        matrix.keep_rows([at for at in range(len(matrix.rows)) if at not in rows])
+        matrix.drop_rows(rows)
 
 
 def finish(matrix: Matrix, vendor: Vendor, reading: Reading) -> Matrix:

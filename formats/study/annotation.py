@@ -22,6 +22,7 @@ from panelforge.formats.names import (
     clean,
     find_column,
     fold,
+    has_column,
     is_unknown,
     unversioned,
 )
@@ -92,7 +93,7 @@ def add_feature_table(source: Any, features: Axis, reading: Reading, *, optional
 def find_symbols(features: Axis, reading: Reading) -> list[str] | None:
     """Each feature's gene symbol, from the column that is named as such."""
     details, wanted = features.details, reading.options.gene_column
-    if wanted is not None and (not reading.second or fold(wanted) in map(fold, details)):
+    if wanted is not None and (not reading.second or has_column(wanted, details)):
         title = find_column(wanted, details, option("gene_column"), "the annotation")
     else:
         # The annotation's columns come last, and outrank the matrix's own.

@@ -44,7 +44,7 @@ def _demote(matrix: Matrix, positions: Collection[int]) -> str:
     names = [matrix.columns.ids[at] for at in sorted(positions)]
     for name, at in zip(names, sorted(positions), strict=True):
         matrix.rows.details.setdefault(name, as_text(matrix.values[:, at]))
-    matrix.keep_columns([at for at in range(len(matrix.columns)) if at not in positions])
+    matrix.drop_columns(positions)
     return listing(names, 20)
 
 

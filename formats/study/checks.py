@@ -7,13 +7,7 @@ import numpy as np
 from panelforge.core.errors import InputError, listing, suggestion
 from panelforge.formats import limits
 from panelforge.formats.matrix import Axis, Matrix, Reading, option
-from panelforge.formats.names import (
-    LABEL_TITLE,
-    as_text,
-    distinct,
-    fold,
-    repeated,
-)
+from panelforge.formats.names import LABEL_TITLE, as_text, distinct, fold, repeated
 
 _LARGEST = 1e100  # squares and sums of squares must stay finite
 # Totals typed under a table, the tallies that HTSeq and STAR put among their genes,
@@ -47,16 +41,16 @@ def _is_claimed(name: str, reading: Reading) -> bool:
 def separate_measurements(matrix: Matrix, sheet_titles: set[str], reading: Reading) -> None:
     """Take out of an oriented matrix whatever is not a sample's value of a feature."""
     ignored = {fold(name) for name in reading.options.ignore}
-    for axis, keep in ((matrix.rows, matrix.keep_rows), (matrix.columns, matrix.keep_columns)):
-        unwanted = [
-            (bool(_SUMMARY.fullmatch(name)) and not _is_claimed(name, reading))
-            or (bool(ignored) and fold(name) in ignored)
-            for name in axis.ids
-        ]
-        if any(unwanted):
-            names = [name for name, out in zip(axis.ids, unwanted, strict=True) if out]
-            reading.note(f"{matrix.name}: set aside {listing(names)}.")
-            keep([at for at, out in enumerate(unwanted) if not out])
+    for axis, drop in ((matrix.rows, matrix.drop_rows), (matrix.columns, matrix.drop_columns)):
+        unwanted = {
+            at: name
+            for at, name in enumerate(axis.ids)
+            if (_SUMMARY.fullmatch(name) and not _is_claimed(name, reading))
+            or (ignored and fold(name) in ignored)
+        }
+        if unwanted:
+            reading.note(f"{matrix.name}: set aside {listing(unwanted.values())}.")
+            drop(unwanted)
 
     # A class coded as numbers would otherwise be the best marker of all.
     roles = set(map(fold, reading.roles))
@@ -68,7 +62,7 @@ def separate_measurements(matrix: Matrix, sheet_titles: set[str], reading: Readi
     }
     for at in sorted(moved):
         matrix.rows.details[matrix.columns.ids[at]] = as_text(matrix.values[:, at])
-    matrix.keep_columns([at for at in range(len(matrix.columns)) if at not in moved])
+    matrix.drop_columns(moved)
     for axis, what in ((matrix.rows, "sample"), (matrix.columns, "feature")):
         if not len(axis):
             raise InputError(f"{matrix.name} has no {what}s left to read.")
@@ -93,7 +87,7 @@ def drop_sheet_copies(matrix: Matrix, reading: Reading) -> None:
     if copies and len(copies) * 2 < len(features):
         names = listing(features[at] for at in sorted(copies))
         reading.note(f"{matrix.name}: set aside {names}, which the sample sheet also has.")
-        matrix.keep_columns([at for at in range(len(features)) if at not in copies])
+        matrix.drop_columns(copies)
 
 
 def check_sample_ids(name: str, samples: Axis, reading: Reading) -> None:

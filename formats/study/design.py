@@ -11,6 +11,7 @@ from panelforge.formats.names import (
     PATIENT_TITLE,
     find_column,
     fold,
+    has_column,
     is_unknown,
     spelling,
 )
@@ -29,7 +30,7 @@ def design_column(
     if wanted is False:
         return None
     if wanted is not None:
-        if reading.second and fold(wanted) not in map(fold, samples.details):
+        if reading.second and not has_column(wanted, samples.details):
             return None
         title = find_column(wanted, samples.details, option(role), place)
         return title, _complete(samples, title, place)

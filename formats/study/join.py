@@ -64,7 +64,7 @@ def match_names(ids: Sequence[str], listed: Iterable[str]) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Match:
+class SheetMatch:
     column: str
     """The sheet's column of ids."""
     names: dict[str, str]
@@ -72,26 +72,26 @@ class Match:
 
 def best_match(
     ids: Sequence[str], sheet: str, columns: dict[str, list[str]], reading: Reading
-) -> Match:
+) -> SheetMatch:
     if wanted := reading.options.sample_id:
         column = find_column(wanted, columns, option("sample_id"), sheet)
-        return Match(column, match_names(ids, columns[column]))
+        return SheetMatch(column, match_names(ids, columns[column]))
     keys = {key for name in ids for key in spellings(name)}
     matches = [
-        Match(column, match_names(ids, cells))
+        SheetMatch(column, match_names(ids, cells))
         for column, cells in columns.items()
         if any(key in keys for cell in set(cells) for key in spellings(cell))
     ]
 
-    def merit(match: Match) -> tuple[int, bool, bool]:
+    def merit(match: SheetMatch) -> tuple[int, bool, bool]:
         title = fold(match.column)
         return len(match.names), bool(SAMPLE_TITLE.fullmatch(title)), is_id_title(title)
 
-    def rows(match: Match) -> dict[str, int]:
+    def rows(match: SheetMatch) -> dict[str, int]:
         row_of = {cell: at for at, cell in enumerate(columns[match.column])}
         return {name: row_of[listed] for name, listed in match.names.items()}
 
-    best = max(matches, key=merit, default=Match(next(iter(columns)), {}))
+    best = max(matches, key=merit, default=SheetMatch(next(iter(columns)), {}))
     for other in matches:
         if (
             len(best.names) * 2 > len(ids)
@@ -152,8 +152,7 @@ def join(matrix: Matrix, sheet: str, columns: dict[str, list[str]], reading: Rea
         )
         samples.ids = names
     for title, cells in columns.items():
-        asked = fold(title) in reading.requested or fold(title) in map(fold, reading.clinical)
-        if title != match.column or not by_ids or asked:
+        if title != match.column or not by_ids or fold(title) in reading.named_columns:
             added = [cells[row_of[name]] for name in names]
             if samples.details.get(title, added) != added:
                 reading.note(f"{sheet} and {matrix.name} differ in {title!r}; used the sheet's.")

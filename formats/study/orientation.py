@@ -4,12 +4,7 @@ import re
 from collections.abc import Iterator
 
 from panelforge.formats.matrix import Matrix, Reading, option
-from panelforge.formats.names import (
-    FEATURE_TITLE,
-    LABEL_TITLE,
-    SAMPLE_TITLE,
-    fold,
-)
+from panelforge.formats.names import FEATURE_TITLE, LABEL_TITLE, SAMPLE_TITLE, fold, has_column
 
 _SAMPLE_ID = re.compile(r"(TCGA|TARGET|GTEX)[-.]|(GSM|[SED]R[RSX]|SAMN)\d{4}")
 _FEATURE_ID = re.compile(
@@ -46,9 +41,9 @@ def _evidence(
     if known[0] != known[1]:
         yield known[1] > known[0], "going by the features' names"
     for wanted in [*reading.roles, *reading.options.where]:
-        if fold(wanted) in map(fold, rows.details):
+        if has_column(wanted, rows.details):
             yield True, f"since {wanted!r} is a column"
-        if fold(wanted) in map(fold, [*columns.details, *rows.ids]):
+        if has_column(wanted, [*columns.details, *rows.ids]):
             yield False, f"since {wanted!r} is a row"
     unless = f"If not, set {option('samples_in')}"
     title = fold(rows.title)

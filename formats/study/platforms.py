@@ -96,11 +96,10 @@ def on_shared_features(
     for columns in (own, *(match.columns for match in matches)):
         kept = kept[np.sort(np.unique(columns[kept], return_index=True)[1])]
     features = [names[at] for at in kept]
-    study = _take_features(study, own[kept], features, as_genes=unit == "genes")
+    as_genes = unit == "genes"
+    study = _take_features(study, own[kept], features, as_genes)
     cohorts = [
-        _take_features(
-            replace(other, feature_columns={}), match.columns[kept], features, unit == "genes"
-        )
+        _take_features(replace(other, feature_columns={}), match.columns[kept], features, as_genes)
         for (_, other), match in zip(others, matches, strict=True)
     ]
     return study, [replace(cohort, symbols=study.symbols) for cohort in cohorts]

@@ -1,4 +1,4 @@
-"""Which samples take part, and each one's class, group and batch."""
+"""Which column is the outcome, which samples take part, and each one's class."""
 
 import re
 from collections import Counter
@@ -22,6 +22,7 @@ from panelforge.formats.names import (
 from panelforge.formats.tables.numbers import looks_numeric
 
 _MOST_CLASSES_TO_COMPARE = 200
+_OTHER_OUTCOMES = f"{option('time')} and {option('event')}, or {option('value')}"
 _REFERENCE = re.compile(
     r"controls?|ctrls?|ctl|ctr|cntrl|con|healthy|hc|nc|cn|hd|normals?|norm|benign|adjacent|wt|wild"
     r"|wildtype|untreated|unaffected|uninfected|unexposed|unstimulated|vehicle|veh|dmso|mock|sham"
@@ -32,7 +33,7 @@ _REFERENCE = re.compile(
 
 def candidate_labels(samples: Axis, reading: Reading) -> list[str]:
     """The columns called class or label, or else all that divide the samples into classes."""
-    taken = reading.requested | set(map(fold, reading.clinical))
+    taken = reading.named_columns
     free = [title for title in samples.details if fold(title) not in taken]
     if named := [title for title in free if LABEL_TITLE.fullmatch(fold(title))]:
         return named
@@ -47,10 +48,6 @@ def candidate_labels(samples: Axis, reading: Reading) -> list[str]:
         and 2 <= sum(not is_unknown(c) for c in set(samples.details[title])) <= len(samples) // 2
         and not title.endswith("(%)")
     ]
-
-
-def _other_outcomes() -> str:
-    return f"{option('time')} and {option('event')}, or {option('value')}"
 
 
 def choose_outcome(
@@ -91,7 +88,7 @@ def _refuse_measurements(cells: Sequence[str], title: str, place: str) -> None:
     if _is_measured(cells):
         raise InputError(
             f"{place}: {title} holds {len(set(cells)):,} different numbers, which are no classes. "
-            f"Name a follow-up time or a measured outcome with {_other_outcomes()}. "
+            f"Name a follow-up time or a measured outcome with {_OTHER_OUTCOMES}. "
             f"If they are classes, list them in {option('classes')}."
         )
 
@@ -132,7 +129,7 @@ def _choose_label(matrix: Matrix, place: str, reading: Reading, *, required: boo
     if candidates:
         message = (
             f"Several columns of {place} could hold the classes: {listing(map(repr, candidates))}. "
-            f"Name one with {option('label')}, or another outcome with {_other_outcomes()}."
+            f"Name one with {option('label')}, or another outcome with {_OTHER_OUTCOMES}."
         )
         if required:
             raise InputError(message)
@@ -240,15 +237,10 @@ def _refuse_near_misses(
             continue
         if _is_slip(rare, common, once=few == 1 < many):
             where = listing(name for name, cell in zip(ids, cells, strict=True) if cell == rare)
-            setting = option("classes" if only is None else "where")
+            both = f", or if both are meant, list every class in {option('classes')}"
             raise InputError(
                 f"{place}: the {title} of {where} is {rare!r}, but {many} samples have "
-                f"{common!r}. Correct the spelling"
-                + (
-                    f", or if both are meant, list every class in {setting}."
-                    if only is None
-                    else "."
-                )
+                f"{common!r}. Correct the spelling{both if only is None else ''}."
             )
 
 

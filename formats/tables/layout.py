@@ -34,6 +34,11 @@ def filled_width(cells: Sequence[str]) -> int:
     return width
 
 
+def trimmed(cells: list[str]) -> list[str]:
+    """Without the blank cells at the end."""
+    return cells[: filled_width(cells)]
+
+
 def find_layout(name: str, rows: list[list[str]], reading: Reading) -> Layout:
     recent = [row for row in rows if len(row) > 1] or rows
     recent = recent[len(recent) // 2 :][-20:]

@@ -56,11 +56,12 @@ def read_body(name: str, records: Iterable[Record], layout: Layout, reading: Rea
         raise InputError(f"{name} has a header but no rows of values.")
 
     values = _stack(blocks, count, len(numeric))
-    ids = None if layout.id_column is None else text.pop(layout.id_column)
+    if layout.id_column is None:
+        rows = Axis([f"row{number + 1}" for number in range(count)], numbered=True)
+    else:
+        rows = Axis(text.pop(layout.id_column), title=header[layout.id_column])
     titles = distinct(header[at] or f"column {at + 1}" for at in text)
-    rows = Axis.counted(count, dict(zip(titles, text.values(), strict=True)))
-    if ids is not None and layout.id_column is not None:
-        rows = Axis(ids, rows.details, header[layout.id_column])
+    rows.details = dict(zip(titles, text.values(), strict=True))
     columns = Axis([header[at] for at in numeric], layout.upper_rows)
     return Matrix(name, values, rows, columns, kind="ct" if numbers.saw_non_detect else None)
 
