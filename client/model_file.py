@@ -50,13 +50,20 @@ def score(
     file = model.file
     if not isinstance(data, Study):
         options = options.replace(covariates=tuple(covariate.name for covariate in file.covariates))
-        hints = {"grid": model.grid, "features": model.inputs, "rma": file.rma, "training": False}
-        named = options.label or options.time or options.value
-        if file.outcome != "classes" and not named:  # the sheet may have the training columns
+        if file.outcome != "classes" and not options.names_outcome:
+            # The sheet may have the training columns.
             options = options.replace(
                 **{key: file.columns.get(key) for key in ("time", "event", "value")}
             )
-        data = study_from(data, labels, options, **hints)  # type: ignore[arg-type]
+        data = study_from(
+            data,
+            labels,
+            options,
+            grid=model.grid,
+            features=model.inputs,
+            rma=file.rma,
+            training=False,
+        )
     elif labels is not None or options.model_fields_set:
         raise InputError("Give the labels and the options when the study is read.")
     with one_thread():

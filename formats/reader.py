@@ -1,8 +1,7 @@
 """Users' files or in-memory tables in, one validated study out."""
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from panelforge.core.errors import InputError
-from panelforge.formats.matrix import Axis, Matrix, Reading, Values, option
-from panelforge.formats.names import as_text, find_column, fold, has_column
+from panelforge.formats.matrix import Axis, Reading, Values, option
+from panelforge.formats.names import find_column, fold, has_column
 from panelforge.formats.readers.files import ending
-from panelforge.formats.readers.genepattern import read_cls
-from panelforge.formats.readers.sheet import Sheet, open_sheet
+from panelforge.formats.readers.sheet import Sheet
 from panelforge.formats.readers.sources import name_of, read_matrix
 from panelforge.formats.readers.spectra import recognise_spectra
 from panelforge.formats.spec import DataSpec, ReadOptions
@@ -29,42 +27,15 @@ from panelforge.formats.study import (
 )
 from panelforge.formats.study.cohorts import group_copies, independent_part
 from panelforge.formats.study.design import Role, design_column
-from panelforge.formats.study.join import best_match, join, spellings
 from panelforge.formats.study.kinds import settle_kind
-from panelforge.formats.study.orientation import orient
-from panelforge.formats.tables.text import check_file, read_lines
+from panelforge.formats.study.samples import describe_samples, read_labels
 
 _DESIGN: tuple[tuple[Role, str], ...] = (("group", "groups"), ("batch", "batches"))
 
 
-@dataclass(frozen=True)
-class _InOrder:
-    """Classes that go to the samples by position, as in a CLS file or a list."""
-
-    name: str
-    classes: list[str]
-
-
-def read_study(
-    data: DataSpec,
-    *,
-    grid: Values | None = None,
-    features: Sequence[str] | None = None,
-    training: bool = True,
-    needs_labels: bool = True,
-    rma: dict[str, Any] | None = None,
-) -> Study:
-    """Read the study that a `[data]` table describes; see `study_from` for the keywords."""
-    return study_from(
-        data.matrix,
-        None,
-        data,
-        grid=grid,
-        features=features,
-        training=training,
-        needs_labels=needs_labels,
-        rma=rma,
-    )
+def read_study(data: DataSpec, *, needs_labels: bool = True) -> Study:
+    """Read the study that a `[data]` table describes."""
+    return study_from(data.matrix, None, data, needs_labels=needs_labels)
 
 
 def study_from(
@@ -94,7 +65,7 @@ def study_from(
         if options.time or options.value:
             raise InputError(f"Give {labels!r} as the label, or a time or a value, not both.")
         options, labels = options.replace(label=labels), None
-    if isinstance(labels, pd.Series) and not (options.label or options.value or options.time):
+    if isinstance(labels, pd.Series) and not options.names_outcome:
         # Named, so that a column that it was taken from does not stay among the features.
         options = options.replace(label=labels.name if isinstance(labels.name, str) else None)
     if isinstance(labels, pd.Series) and isinstance(data, pd.DataFrame):
@@ -126,7 +97,7 @@ def _aligned(labels: "pd.Series[Any]", frame: pd.DataFrame) -> object:
 def _read_cohort(
     data: object, source: object, reading: Reading, *, training: bool, needs_labels: bool
 ) -> Study:
-    described = _read_labels(source, reading)
+    described = read_labels(source, reading)
     options = reading.options
     sheet = described.rows if isinstance(described, Sheet) else []
     reading.listed = frozenset(fold(cell) for _, row in sheet for cell in row) - {""}
@@ -134,11 +105,10 @@ def _read_cohort(
     if training:
         checks.check_ignored(matrix, reading)
     place = described.name if isinstance(described, Sheet) else matrix.name
-    flow = _describe_samples(matrix, described, reading)
+    flow = describe_samples(matrix, described, reading)
 
     titles: dict[str, str] = {}
-    named = options.label or options.time or options.value
-    if training or reading.second or named or described is not None:
+    if training or reading.second or options.names_outcome or described is not None:
         required = training and needs_labels
         titles = selection.choose_outcome(
             matrix, place, reading, training=training, required=required
@@ -210,86 +180,6 @@ def _sample_fields(
         if found := design_column(samples, role, titles.values(), place, reading):
             known["titles"][role], known[field] = found
     return known
-
-
-def _read_labels(source: Any, reading: Reading) -> Sheet | _InOrder | None:
-    if source is None:
-        return None
-    if isinstance(source, os.PathLike):
-        path = Path(source)
-        if ending(path) != ".cls":
-            return open_sheet(path, path.name, "obs", reading)
-        check_file(path, reading)
-        return _InOrder(path.name, read_cls(path.name, read_lines(path, reading), reading))
-    if isinstance(source, pd.DataFrame) or hasattr(source, "obs_names"):
-        return open_sheet(source, "the labels", "obs", reading)
-    if isinstance(source, pd.Series | Mapping):
-        series = pd.Series(source)
-        unnamed = series.index.equals(pd.RangeIndex(len(series))) and series.index.name is None
-        if not unnamed:
-            frame = series.rename_axis("sample").to_frame(_name_outcome(reading))
-            return Sheet.of_frame("the labels", frame)
-    if np.ndim(source) != 1:
-        raise InputError("The labels must be one class per sample, or the name of a column.")
-    return _InOrder("The list of labels", as_text(source))
-
-
-def _name_outcome(reading: Reading) -> str:
-    """The column that labels given on their own are to fill."""
-    options = reading.options
-    if options.time:
-        raise InputError("A time to an event has two columns: give a sheet or a DataFrame.")
-    if not options.value:
-        reading.options = options.replace(label=options.label or "label")
-    return options.value or options.label or "label"
-
-
-def _describe_samples(
-    matrix: Matrix, described: Sheet | _InOrder | None, reading: Reading
-) -> list[tuple[str, int]]:
-    """Turn the matrix so that samples are rows, and give them the sheet's columns."""
-    columns: dict[str, list[str]] = {}
-    named = (0, 0)
-    if isinstance(described, Sheet):
-        axes = (matrix.rows, matrix.columns)
-        keys = {
-            key
-            for axis in axes[: 2 - matrix.oriented]
-            for name in axis.ids
-            for key in spellings(name)
-        }
-        columns = described.columns(lambda cell: bool(cell) and spellings(cell)[0] in keys, reading)
-        if not matrix.oriented:
-            rows, others = (best_match(axis.ids, described.name, columns, reading) for axis in axes)
-            named = (len(rows.names), len(others.names))
-    elif described is not None:
-        count = len(described.classes)
-        named = (count * (count == len(matrix.rows)), count * (count == len(matrix.columns)))
-    orient(matrix, named, reading)
-    bookkeeping.drop_annotation_columns(matrix, reading)
-    checks.separate_measurements(matrix, set(map(fold, columns)), reading)
-    checks.check_sample_ids(matrix.name, matrix.rows, reading)
-    flow = [("in the matrix", len(matrix.rows))]
-
-    if isinstance(described, Sheet):
-        join(matrix, described.name, columns, reading)
-        checks.drop_sheet_copies(matrix, reading)
-        flow.append(("in the sample sheet", len(matrix.rows)))
-        own = {
-            title: matrix.rows.details[title] for title in columns if title in matrix.rows.details
-        }
-        if offered := selection.candidate_labels(Axis(matrix.rows.ids, own), reading):
-            # The sheet outranks what an instrument recorded, such as the slide.
-            plain = len(offered) == 1 and not matrix.free_form and fold(offered[0]) != "event"
-            matrix.label = offered[0] if plain else None
-    elif described is not None:
-        if len(described.classes) != len(matrix.rows):
-            raise InputError(
-                f"{described.name} has {len(described.classes)} labels, but {matrix.name} has "
-                f"{len(matrix.rows)} samples. They are matched by position, so they must agree."
-            )
-        matrix.rows.details[_name_outcome(reading)] = described.classes
-    return flow
 
 
 def _add_cohorts(study: Study, sheet: object, reading: Reading) -> Study:

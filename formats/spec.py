@@ -175,6 +175,10 @@ class ReadOptions(Options):
         None, description="The annotation column of Entrez gene ids. Default: the feature id."
     )
 
+    @property
+    def names_outcome(self) -> bool:
+        return bool(self.label or self.time or self.value)
+
     @field_validator("encoding")
     @classmethod
     def _is_known(cls, encoding: str | None) -> str | None:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from panelforge.core.errors import InputError
-from panelforge.formats.reader import read_study
+from panelforge.formats.reader import study_from
 from panelforge.formats.spec import DataSpec
 
 SAMPLES = [f"S{number:02}" for number in range(1, 9)]
@@ -37,7 +37,8 @@ class Files:
                 options[key] = self.write(*value)
             elif isinstance(value, bytes) or (isinstance(value, str) and "\n" in value):
                 options[key] = self.write(f"{key}.csv", value)
-        return read_study(DataSpec.parse(options), **(hints or {}))
+        data = DataSpec.parse(options)
+        return study_from(data.matrix, None, data, **(hints or {}))
 
     def refusal(self, *arguments, **options):
         with pytest.raises(InputError) as caught:

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from panelforge.client.cli.main import app
 from panelforge.client.model_file import read_model
 from panelforge.core.errors import InputError
-from panelforge.formats.reader import read_study
+from panelforge.formats.reader import study_from
 from panelforge.formats.spec import DataSpec
 from panelforge.methods.classifiers import registry
 from panelforge.tasks.locked.model import LockedModel, Scoring
@@ -186,7 +186,9 @@ def test_predict_never_overwrites_its_input(tmp_path):
 def test_the_poorly_differentiated_tumours_get_calls():
     locked = trained(real_study("gcm190_filtered"), classifier="svm_ova", selector="all")
     data = DataSpec(matrix=shared("data", "native", "gcm", "GCM_PD.res"))
-    calls = calls_of(locked, read_study(data, features=locked.inputs, training=False))
+    calls = calls_of(
+        locked, study_from(data.matrix, None, data, features=locked.inputs, training=False)
+    )
     assert len(calls) == 20
     assert not calls[["in_training", "off_scale"]].any(axis=None)
 
@@ -195,7 +197,7 @@ def test_golubs_training_set_scores_the_test_set():
     def cohort(name, **options):
         stem = shared("data", "native", "golub") / f"all_aml_{name}"
         data = DataSpec(matrix=stem.with_suffix(".res"), samples=stem.with_suffix(".cls"))
-        return read_study(data, **options)
+        return study_from(data.matrix, None, data, **options)
 
     preprocess = {"floor": 20, "ceiling": 16_000, "min_fold": 5, "min_range": 500}
     locked = trained(
