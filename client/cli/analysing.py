@@ -1,6 +1,6 @@
 """The commands that take a matrix and flags in place of a job file."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,6 +22,8 @@ Seed = Annotated[int, Option("--seed", metavar="N", help="Fixes every random cho
 
 DATA_FLAGS = flags_for({"data": ReadOptions})
 EVERYDAY = ("samples", "label", "positive", "group", "batch", "classes", "where")
+_PANEL_ORDER = {"Study": 0, "Preprocess": 2, "Reading and annotation": 3}
+"""An analysis's own flags are at 1."""
 
 
 def _panel(flag: Flag) -> str:
@@ -30,20 +32,12 @@ def _panel(flag: Flag) -> str:
     return " ".join(flag.place[:-1]).capitalize()
 
 
-def with_flags(command: Callable[..., None], generated: list[Flag]) -> Callable[..., None]:
+def with_flags(command: flags.Command, generated: list[Flag]) -> flags.Command:
     """Give a function flags, which reach it through its `**` parameter."""
-    own = signature(command)
-    fixed = [item for item in own.parameters.values() if item.kind is not Parameter.VAR_KEYWORD]
-    ordered = sorted(
-        generated,
-        key=lambda flag: {"Study": 0, "Preprocess": 2, "Reading and annotation": 3}.get(
-            _panel(flag), 1
-        ),
-    )
-    parameters = [*fixed, *(flag.parameter(_panel(flag)) for flag in ordered)]
-    command.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {item.name: item.annotation for item in parameters}
-    return command
+    own = signature(command).parameters.values()
+    fixed = [item for item in own if item.kind is not Parameter.VAR_KEYWORD]
+    ordered = sorted(generated, key=lambda flag: _PANEL_ORDER.get(_panel(flag), 1))
+    return flags.declare(command, [*fixed, *(flag.parameter(_panel(flag)) for flag in ordered)])
 
 
 def data_from(matrix: Path, given: Mapping[str, Any]) -> DataSpec:
@@ -51,27 +45,23 @@ def data_from(matrix: Path, given: Mapping[str, Any]) -> DataSpec:
     return DataSpec.parse({"matrix": matrix, **table}, table="data")
 
 
-def _command(analysis: str) -> Callable[..., None]:
+def _command(analysis: str) -> flags.Command:
     generated = flags_for(job_tables(analysis))
 
+    @flags.with_settings(workers=flags.Workers)
     def command(
         matrix: Matrix,
         out: flags.Out = flags.RESULTS,
         name: flags.Name = None,
         seed: Seed = 1,
-        workers: flags.Workers = None,
+        *,
+        settings: Settings,
         fresh: flags.Fresh = False,
         dry_run: flags.DryRun = False,
         queue: flags.Queue = None,
         priority: flags.Priority = None,
-        store: flags.Store = None,
-        broker: flags.Broker = None,
-        lease_seconds: flags.Lease = None,
         **given: Any,
     ) -> None:
-        settings = Settings.load(
-            store=store, broker=broker, lease_seconds=lease_seconds, workers=workers
-        )
         tables = tables_from(generated, given)
         del tables["data"]
         spec, data = JobSpec.parse({"seed": seed, "name": name, **tables}), data_from(matrix, given)
@@ -82,7 +72,7 @@ def _command(analysis: str) -> Callable[..., None]:
     return with_flags(command, generated)
 
 
-def __getattr__(name: str) -> Callable[..., None]:
+def __getattr__(name: str) -> flags.Command:
     """Each analysis is a command of this module, such as `markers`."""
     if name not in registry.BUILT_IN:
         raise AttributeError(name)

@@ -5,13 +5,13 @@ Listing the commands, or running any other, then needs no pydantic.
 
 from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import Any, TypeAlias
+from typing import Any
 
 from typer import Typer
 from typer.core import TyperCommand
 from typer.main import get_command
 
-Command: TypeAlias = Callable[..., None]
+from panelforge.client.cli.flags import Command
 
 _COMMANDS = {
     "markers": ("Analyse", "analysing", "Find the features that differ between classes."),

@@ -1,9 +1,16 @@
 """The flags that several commands share. `Settings.load` reads the environment behind them."""
 
+from collections.abc import Callable, Sequence
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeAlias
 
 from typer import Argument, Option
+
+from panelforge.scheduler.settings import Settings
+
+Command: TypeAlias = Callable[..., None]
 
 _SETTINGS = "Settings"
 RESULTS = Path("results")
@@ -41,7 +48,7 @@ Store = Annotated[
         rich_help_panel=_SETTINGS,
     ),
 ]
-Broker = Annotated[
+_Broker = Annotated[
     str | None,
     Option(
         "--broker",
@@ -50,7 +57,7 @@ Broker = Annotated[
         rich_help_panel=_SETTINGS,
     ),
 ]
-Lease = Annotated[
+_Lease = Annotated[
     float | None,
     Option(
         "--lease-seconds",
@@ -59,3 +66,32 @@ Lease = Annotated[
         rich_help_panel=_SETTINGS,
     ),
 ]
+
+
+def declare(command: Command, parameters: Sequence[Parameter]) -> Command:
+    """Have Typer see these parameters in place of the function's own."""
+    command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {item.name: item.annotation for item in parameters}
+    return command
+
+
+def with_settings(**more: Any) -> Callable[[Command], Command]:
+    """Put flags in place of a command's keyword `settings`: the usual three, and any `more`."""
+    fields = {**more, "store": Store, "broker": _Broker, "lease_seconds": _Lease}
+    options = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in fields.items()
+    ]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def loading(**given: Any) -> None:
+            settings = Settings.load(**{name: given.pop(name) for name in fields})
+            command(settings=settings, **given)
+
+        own = signature(command, eval_str=True).parameters
+        parameters, at = list(own.values()), list(own).index("settings")
+        parameters[at : at + 1] = options
+        return declare(loading, parameters)
+
+    return decorate

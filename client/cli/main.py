@@ -10,7 +10,6 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
 from functools import wraps
 from io import TextIOWrapper
 from typing import Annotated, Any
@@ -18,6 +17,7 @@ from typing import Annotated, Any
 import typer
 
 from panelforge.client.cli import deferred, managing, running, services
+from panelforge.client.cli.flags import Command
 from panelforge.client.terminal import note, say
 from panelforge.core.errors import InputError, PanelforgeError
 from panelforge.scheduler.settings import without_celery_variables
@@ -49,12 +49,12 @@ def _options(
     """Find biomarker panels in omics data and tell the truth about them."""
 
 
-def _register(panel: str, *commands: Callable[..., None]) -> None:
+def _register(panel: str, *commands: Command) -> None:
     for command in commands:
         app.command(rich_help_panel=panel)(_with_exit_status(command))
 
 
-def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
+def _with_exit_status(command: Command) -> Command:
     @wraps(command)
     def guarded(*arguments: Any, **options: Any) -> None:
         try:

@@ -12,14 +12,10 @@ from panelforge.scheduler.settings import Settings
 _RUNNING_SHOWN = 10
 
 
-def jobs(
-    as_json: flags.Json = False,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
-) -> None:
+@flags.with_settings()
+def jobs(as_json: flags.Json = False, *, settings: Settings) -> None:
     """List the store's jobs, oldest first."""
-    found = runs.statuses(Settings.load(store=store, broker=broker, lease_seconds=lease_seconds))
+    found = runs.statuses(settings)
     if as_json:
         say(json.dumps([asdict(job) for job in found], indent=2))
     elif not found:
@@ -35,15 +31,9 @@ def jobs(
             say("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def status(
-    job: flags.JobId,
-    as_json: flags.Json = False,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
-) -> None:
+@flags.with_settings()
+def status(job: flags.JobId, as_json: flags.Json = False, *, settings: Settings) -> None:
     """Show a job's progress, time remaining, workers and failures."""
-    settings = Settings.load(store=store, broker=broker, lease_seconds=lease_seconds)
     found = runs.status(job, settings)
     if as_json:
         say(json.dumps(asdict(found), indent=2))
@@ -79,14 +69,10 @@ def status(
         say(f"Error:     {found.error}")
 
 
-def cancel(
-    job: flags.JobId,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
-) -> None:
+@flags.with_settings()
+def cancel(job: flags.JobId, *, settings: Settings) -> None:
     """Stop a job. Its finished shards are kept for `resume`."""
-    found = runs.cancel(job, Settings.load(store=store, broker=broker, lease_seconds=lease_seconds))
+    found = runs.cancel(job, settings)
     if found.state == "cancelled" and found.other_release:
         note(f"Job {found.id} is cancelled.")
     elif found.state == "cancelled":
@@ -95,14 +81,10 @@ def cancel(
         note(f"Job {found.id} had already ended: {found.state}.")
 
 
-def resume(
-    job: flags.JobId,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
-) -> None:
+@flags.with_settings()
+def resume(job: flags.JobId, *, settings: Settings) -> None:
     """Reopen a failed or cancelled job, keeping its finished shards."""
-    found = runs.resume(job, Settings.load(store=store, broker=broker, lease_seconds=lease_seconds))
+    found = runs.resume(job, settings)
     if found.ended:
         note(f"Job {found.id} is {found.state}.")
     else:
@@ -112,12 +94,7 @@ def resume(
         )
 
 
-def delete(
-    job: flags.JobId,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
-) -> None:
+@flags.with_settings()
+def delete(job: flags.JobId, *, settings: Settings) -> None:
     """Remove a job and its results from the store. Exported files stay."""
-    settings = Settings.load(store=store, broker=broker, lease_seconds=lease_seconds)
     note(f"Deleted job {runs.delete(job, settings)}.")

@@ -24,119 +24,83 @@ if TYPE_CHECKING:
 _DEMO = Path(__file__).parents[1] / "nci60" / "demo.toml"
 
 
+@flags.with_settings(workers=flags.Workers)
 def run(
     job_file: flags.JobFile,
     out: flags.Out = flags.RESULTS,
     name: flags.Name = None,
-    workers: flags.Workers = None,
+    *,
+    settings: Settings,
     fresh: flags.Fresh = False,
     dry_run: flags.DryRun = False,
     queue: flags.Queue = None,
     priority: flags.Priority = None,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
 ) -> None:
     """Run a job file and write its results. Run it again to resume."""
     from panelforge.tasks.spec import read_job_file
 
-    settings = Settings.load(
-        store=store, broker=broker, lease_seconds=lease_seconds, workers=workers
-    )
     data, spec = read_job_file(job_file)
     spec = replace(spec, name=name or spec.name)
     run_job(data, spec, settings, out, fresh=fresh, dry_run=dry_run, queue=queue, priority=priority)
 
 
+@flags.with_settings(workers=flags.Workers)
 def demo(
-    out: flags.Out = Path("demo-results"),
-    workers: flags.Workers = None,
-    fresh: flags.Fresh = False,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
+    out: flags.Out = Path("demo-results"), *, settings: Settings, fresh: flags.Fresh = False
 ) -> None:
     """Run markers, validate and search on the bundled NCI60 study."""
-    run(_DEMO, out, None, workers, fresh, store=store, broker=broker, lease_seconds=lease_seconds)
+    from panelforge.tasks.spec import read_job_file
+
+    run_job(*read_job_file(_DEMO), settings, out, fresh=fresh)
 
 
+@flags.with_settings()
 def submit(
     job_file: flags.JobFile,
     name: flags.Name = None,
     fresh: flags.Fresh = False,
     queue: flags.Queue = None,
     priority: flags.Priority = None,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
+    *,
+    settings: Settings,
 ) -> None:
     """Record a job and print its id, without running it."""
     from panelforge.tasks.spec import read_job_file
 
-    settings = Settings.load(store=store, broker=broker, lease_seconds=lease_seconds)
     data, spec = read_job_file(job_file)
-    study = _read(data, spec)
-    say(
-        runs.submit(
-            spec,
-            study,
-            settings,
-            name=name,
-            matrix=data.matrix,
-            fresh=fresh,
-            queue=queue,
-            priority=priority,
-        )
+    spec, study = replace(spec, name=name or spec.name), _read(data, spec)
+    job = runs.submit(
+        spec, study, settings, matrix=data.matrix, fresh=fresh, queue=queue, priority=priority
     )
+    say(job)
 
 
+@flags.with_settings(workers=flags.Workers)
 def wait(
     job: flags.JobId,
     out: flags.Out = flags.RESULTS,
-    workers: flags.Workers = None,
+    *,
+    settings: Settings,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", min=0, help="Give up after this long.")
     ] = None,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
 ) -> None:
     """See a job to its end and write its results. With no broker, it runs here."""
-    settings = Settings.load(
-        store=store, broker=broker, lease_seconds=lease_seconds, workers=workers
-    )
     check_folder(out)
     _deliver(runs.wait(job, settings, timeout=timeout), out)
 
 
-def rerun(
-    job: flags.JobId,
-    out: flags.Out = flags.RESULTS,
-    workers: flags.Workers = None,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
-) -> None:
+@flags.with_settings(workers=flags.Workers)
+def rerun(job: flags.JobId, out: flags.Out = flags.RESULTS, *, settings: Settings) -> None:
     """Run an earlier release's job again, from its stored spec and study."""
-    settings = Settings.load(
-        store=store, broker=broker, lease_seconds=lease_seconds, workers=workers
-    )
     check_folder(out)
     _deliver(runs.wait(runs.rerun(job, settings), settings), out)
 
 
-def export(
-    job: flags.JobId,
-    out: flags.Out = flags.RESULTS,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
-) -> None:
+@flags.with_settings()
+def export(job: flags.JobId, out: flags.Out = flags.RESULTS, *, settings: Settings) -> None:
     """Write a finished job's results again, from the store."""
-    _deliver(
-        runs.result(job, Settings.load(store=store, broker=broker, lease_seconds=lease_seconds)),
-        out,
-    )
+    _deliver(runs.result(job, settings), out)
 
 
 def run_job(
@@ -145,7 +109,7 @@ def run_job(
     settings: Settings,
     out: Path,
     *,
-    fresh: bool = False,
+    fresh: bool,
     dry_run: bool = False,
     queue: str | None = None,
     priority: int | None = None,

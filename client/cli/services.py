@@ -31,16 +31,12 @@ _AliveFile = Annotated[
 _Port = Annotated[int, Option(min=0, max=65_535, metavar="PORT", help="Flower's port.")]
 
 
-def scheduler(
-    alive_file: _AliveFile = None,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
-) -> None:
+@flags.with_settings()
+def scheduler(alive_file: _AliveFile = None, *, settings: Settings) -> None:
     """Publish the store's open jobs to the cluster, and recover lost work."""
     from panelforge.scheduler.loop import Scheduler
 
-    settings = _cluster_settings(store=store, broker=broker, lease_seconds=lease_seconds)
+    _require_broker(settings)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", stream=sys.stderr)
     with suppress(KeyboardInterrupt), Scheduler(opened := _await_store(settings), settings) as loop:
         note(f"Scheduling the jobs of {opened.name}.")
@@ -49,8 +45,10 @@ def scheduler(
                 alive_file.touch()
 
 
+@flags.with_settings(workers=_Concurrency)
 def worker(
-    concurrency: _Concurrency = None,
+    *,
+    settings: Settings,
     queue: Annotated[
         list[str] | None,
         Option(
@@ -61,16 +59,11 @@ def worker(
         float | None, Option(metavar="SECONDS", min=0, help="Exit after this long with no work.")
     ] = None,
     alive_file: _AliveFile = None,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
 ) -> None:
     """Compute shards for the cluster. SIGTERM hands them back and stops."""
     from panelforge.worker.node import Node
 
-    settings = _cluster_settings(
-        store=store, broker=broker, lease_seconds=lease_seconds, workers=concurrency
-    )
+    _require_broker(settings)
     queues = sorted({check_queue(name) for name in queue or [DEFAULT_QUEUE]})
     with suppress(KeyboardInterrupt):
         opened, settings = _await_store(settings), replace(settings, workers=settings.slots())
@@ -78,6 +71,7 @@ def worker(
         raise Exit(Node(opened, settings, queues, idle_exit=idle_exit, alive_file=alive_file).run())
 
 
+@flags.with_settings()
 def flower(
     address: Annotated[
         str, Option(metavar="HOST", help="Anything but loopback needs a password.")
@@ -87,29 +81,20 @@ def flower(
         str | None,
         Option(metavar="USER:PASSWORD", envvar=AUTH_VARIABLE, help="Ask for this login."),
     ] = None,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
+    *,
+    settings: Settings,
 ) -> None:
     """Show the cluster and its jobs in a browser, read-only."""
-    settings = _cluster_settings(store=store, broker=broker, lease_seconds=lease_seconds)
+    _require_broker(settings)
     with suppress(KeyboardInterrupt):
         serve(settings, address, port, basic_auth)
 
 
-def up(
-    workers: flags.Workers = None,
-    port: _Port = 5555,
-    store: flags.Store = None,
-    broker: flags.Broker = None,
-    lease_seconds: flags.Lease = None,
-) -> None:
+@flags.with_settings(workers=flags.Workers)
+def up(*, settings: Settings, port: _Port = 5555) -> None:
     """Start Redis, a scheduler, workers and Flower on this workstation."""
     from panelforge.client.cli.workstation import bring_up
 
-    settings = Settings.load(
-        store=store, broker=broker, lease_seconds=lease_seconds, workers=workers
-    )
     with suppress(KeyboardInterrupt):
         bring_up(settings, port)
     note("The cluster is stopped.")
@@ -129,9 +114,7 @@ def _await_store(settings: Settings) -> "Store":
     return patiently(lambda: Store(settings.store))
 
 
-def _cluster_settings(**given: object) -> Settings:
+def _require_broker(settings: Settings) -> None:
     from panelforge.scheduler.broker import require_broker
 
-    settings = Settings.load(**given)
     require_broker(settings)
-    return settings
