@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import Parameter
 from os.path import exists, isfile
 from pathlib import Path
@@ -71,7 +71,7 @@ class Flag:
     place: tuple[str, ...]
     """The table, any table within it, and the key."""
     field: FieldInfo
-    in_list: bool = False
+    in_list: bool
     """The inner table is the one entry of a list, such as a single pipeline."""
 
     @property
@@ -172,7 +172,7 @@ def flags_for(tables: Mapping[str, type[Options]]) -> list[Flag]:
         for flag in _flags_of((table,), model, in_list=False):
             taken = flag.name in found or flag.name in JOB_KEYS
             name = "_".join(flag.place[-2:]) if taken else flag.name
-            found[name] = Flag(name, flag.place, flag.field, flag.in_list)
+            found[name] = replace(flag, name=name)
     return list(found.values())
 
 

@@ -13,7 +13,7 @@ def printable(text: str) -> str:
     return _CONTROL.sub("?", text)
 
 
-def say(text: str = "") -> None:
+def say(text: str) -> None:
     """Print a result, on standard output."""
     _print(text, sys.stdout, BrokenPipeError)
 

@@ -85,7 +85,7 @@ class Section:
     title: str
     headline: Sequence[str]
     warnings: Sequence[str]
-    methods: str = ""
+    methods: str
     blocks: list[Chart | Listing | Names] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What the report reads from the tables, after the headline."""

@@ -102,8 +102,9 @@ class Model:
             raise InputError(f'adjust is "cohort" or "none", not {adjust!r}.')
         if prevalence is not None and not 0 < prevalence < 1:
             raise InputError(f"The prevalence must be between 0 and 1, not {prevalence}.")
-        flags = (bool(given.pop(key, False)) for key in ("any_scale", "allow_absent"))
-        scoring = Scoring(adjust == "cohort", next(flags), next(flags), prevalence)
+        any_scale = bool(given.pop("any_scale", False))
+        allow_absent = bool(given.pop("allow_absent", False))
+        scoring = Scoring(adjust == "cohort", any_scale, allow_absent, prevalence)
         scored = score(self._locked, data, labels, ReadOptions.parse(given), scoring)
         for remark in (*scored.study.notes, *scored.notes, *scored.cautions):
             note(f"Note: {remark}")

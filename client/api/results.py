@@ -24,9 +24,13 @@ if TYPE_CHECKING:
     from panelforge.core.shards import Document
 
 
+def _matching(name: str, known: Collection[str]) -> list[str]:
+    return [full for full in known if name in (full, full.rsplit("/", 1)[-1])]
+
+
 def _full_name(name: str, known: Collection[str], what: str) -> str:
     """`performance` stands for `validate/performance`, where only one analysis has it."""
-    found = [full for full in known if name in (full, full.rsplit("/", 1)[-1])]
+    found = _matching(name, known)
     if len(found) > 1:
         raise InputError(f"Which {what} is {name!r}? Choose from {listing(found)}.")
     if not found:
@@ -73,7 +77,7 @@ class Results:
         return with_label_type(table, self.study.get("label_type"))
 
     def __contains__(self, name: str) -> bool:
-        return any(name in (full, full.rsplit("/", 1)[-1]) for full in self.tables)
+        return bool(_matching(name, self.tables))
 
     def _ipython_key_completions_(self) -> list[str]:
         return self.tables

@@ -39,7 +39,7 @@ def describe(study: Study) -> Iterator[str]:
     if study.groups:
         yield f"Groups:    {len(set(study.groups)):,}"
     for name, cohort in study.cohorts.items():
-        classes_of = f"; {_tally(cohort.labels)}" if cohort.labels else ""
+        classes_of = f"; {_value_counts(cohort.labels)}" if cohort.labels else ""
         yield f"Holdout:   {name}, {len(cohort.samples):,} samples{classes_of}"
     if study.gene_sets:
         yield f"Gene sets: {len(study.gene_sets):,}"
@@ -60,9 +60,9 @@ def describe(study: Study) -> Iterator[str]:
     else:
         yield from _section("Classes", classes or ["none, so it can be clustered or predicted"])
     yield from _section(
-        "Covariates", [f"{name}: {_tally(own)}" for name, own in study.covariates.items()]
+        "Covariates", [f"{name}: {_value_counts(own)}" for name, own in study.covariates.items()]
     )
-    columns = [f"{title}: {_tally(cells)}" for title, cells in study.sample_columns.items()]
+    columns = [f"{title}: {_value_counts(cells)}" for title, cells in study.sample_columns.items()]
     yield from _section("Sample columns", columns)
     yield from _section("Feature columns", list(study.feature_columns))
     yield from _section("Decisions", study.notes)
@@ -84,7 +84,7 @@ def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
         yield f"  and {len(lines) - _MOST_LINES:,} more"
 
 
-def _tally(cells: Sequence[str]) -> str:
+def _value_counts(cells: Sequence[str]) -> str:
     counts = Counter(cell[:45] or "(empty)" for cell in cells)
     if len(counts) > 8:
         return f"{len(set(cells)):,} values, such as {cells[0][:45]!r}"

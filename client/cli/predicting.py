@@ -65,11 +65,8 @@ def predict(
     scored = score(locked, data.matrix, None, data, scoring)
     for sentence in (*scored.study.notes, *scored.notes, *scored.cautions):
         note(sentence)
-    table, measured, beside = (
-        scored.table(),
-        performance(locked, scored),
-        out.with_suffix(".measures.json"),
-    )
+    table, measured = scored.table(), performance(locked, scored)
+    beside = out.with_suffix(".measures.json")
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=out.parent) as folder:

@@ -30,10 +30,8 @@ def volcano(found: Volcano, statistic: str, effect: str, alpha: float) -> Figure
         axes.plot(x[level == code], y[level == code], marker, color=colour, ms=3, mew=0)[0]
         for code, (colour, marker, _) in enumerate(kinds)
     ]
-    reach, names = (
-        1.05 * np.abs(x).max() or 1,
-        [style.plain(own, 18) for own in found.labels or found.names],
-    )
+    reach = 1.05 * np.abs(x).max() or 1
+    names = [style.plain(own, 18) for own in found.labels or found.names]
     # Names stand in a band above the points, a line each, so that none lies over anything.
     top = (y.max() or 1) / (0.96 - _NAME_LINE * len(names))
     axes.set(xlim=(-reach, reach), ylim=(0, top))

@@ -1,5 +1,6 @@
 """What `validate` and `search` both show of the model that they lock."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from panelforge.core.measure import TITLES, Measure
@@ -46,8 +47,8 @@ def is_one_of_many(summary: EvaluationSummary) -> bool:
 
 
 def section(results: JobResults, analysis: str, title: str, summary: EvaluationSummary) -> Section:
-    found, study = Section(title, summary.headline, summary.warnings), StudyFacts.of(results)
-    found.methods = summary.methods
+    found = Section(title, summary.headline, summary.warnings, summary.methods)
+    study = StudyFacts.of(results)
     if not (results.recommended_model or "").startswith(f"{analysis}/"):
         found.preface = (
             "This section describes a model of its own. The one that the job stands by is at the "
@@ -77,12 +78,13 @@ def _performance(summary: EvaluationSummary, study: StudyFacts) -> Listing:
         caption += f" Positive is {study.class_name(summary.positive)}."
     if summary.horizon:
         caption += f" The horizon is time {summary.horizon:g}."
-    rows = [
-        [title_of(name), interval(name, summary.measures[name])]
-        for name in dict.fromkeys([*summary.leading, *TITLES])
-        if name in summary.measures
-    ]
-    return Listing("Performance", caption, ["Measure", ">Value (95% interval)"], rows)
+    names = [name for name in (*summary.leading, *TITLES) if name in summary.measures]
+    return measure_listing("Performance", caption, {name: summary.measures[name] for name in names})
+
+
+def measure_listing(title: str, caption: str, found: Mapping[str, Measure]) -> Listing:
+    rows = [[title_of(name), interval(name, own)] for name, own in found.items()]
+    return Listing(title, caption, ["Measure", ">Value (95% interval)"], rows)
 
 
 def _add_discrimination(

@@ -9,7 +9,7 @@ from panelforge.core.results import JobResults
 from panelforge.report.blocks import Listing
 from panelforge.report.reading import feature_names, rows_of, texts
 from panelforge.report.sections import held_out
-from panelforge.report.wording import interval, number, p_value, percent, series, title_of
+from panelforge.report.wording import number, p_value, percent, series
 from panelforge.tasks.search.summary import Check, SearchSummary
 
 _MOST_SETS, _MOST_CALLS, _MOST_NOTES, _LONGEST_NOTE = 10, 6, 2, 80
@@ -62,10 +62,8 @@ def listings(results: JobResults, summary: SearchSummary) -> list[Listing]:
     ):
         found.append(_calls(calls, summary))
     if summary.holdout and not summary.cohorts:
-        measures = summary.holdout.measures.items()
-        rows = [[title_of(name), interval(name, own)] for name, own in measures]
         caption = "The locked model, on samples that the search never saw."
-        found.append(Listing("The test set", caption, ["Measure", ">Value (95% interval)"], rows))
+        found.append(held_out.measure_listing("The test set", caption, summary.holdout.measures))
     if summary.checks:
         rows = [[_result(check), check.finding] for check in summary.checks]
         caption = "Whether something other than the disease could explain the result."
