@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, islice, takewhile, zip_longest
+from statistics import median_low
 
 from panelforge.core.errors import InputError
 from panelforge.formats.matrix import Axis, Matrix, Reading
@@ -56,18 +57,18 @@ def _check_alignment(
     name: str, header: list[str], coded: list[int], samples: Sequence[list[str]]
 ) -> None:
     """`coded` are the columns with an OlinkID. Read as they stand, values would be misnamed."""
-    if not coded:
+    if not (coded and samples):
         return
     for at in (coded[0], coded[-1]):
         if at >= len(header) or fold(header[at]) in ("", *_OLINK_TEXT):
             raise _offset(name, f"column {at + 1} has an OlinkID but no assay's name")
     # One row of another width is a stray separator, which is named by its line.
     widths, before = list(map(filled_width, samples)), coded[0] - 1
-    if samples and min(widths) > len(header):
-        cause = f"the samples' rows end in column {min(widths)}, and the Assay row in {len(header)}"
+    if (usual := median_low(widths)) > len(header):
+        cause = f"the samples' rows end in column {usual}, and the Assay row in {len(header)}"
         raise _offset(name, cause)
     early = all(before < len(row) and looks_numeric(row[before]) for row in samples)
-    if samples and early and not header[before] and max(widths) < len(header):
+    if early and not header[before] and max(widths) < len(header):
         raise _offset(name, f"the values start before the first assay's column, {coded[0] + 1}")
 
 
