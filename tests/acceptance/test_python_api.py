@@ -158,3 +158,10 @@ def test_the_tutorial_runs_in_a_real_kernel():
     printed = "".join(output.get("text", "") for output in outputs)
     assert "The recommended model has" in printed
     assert int(re.search(r"(\d+) of 16 are right", printed)[1]) >= 10
+
+
+@pytest.mark.parametrize("compression", ["", ".gz", ".bz2", ".xz"])
+def test_a_job_is_named_alike_whether_or_not_its_matrix_is_compressed(compression):
+    frame, labels = cohort()
+    frame.to_csv(file := f"expression.csv{compression}")
+    assert panelforge.submit(file, labels, markers={}).status().name == "expression"
