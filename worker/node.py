@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from celery import signals
+from celery.concurrency.prefork import TaskPool
 from celery.worker import state
 
 from panelforge.core.errors import InputError, PanelforgeError
@@ -29,6 +30,13 @@ log = logging.getLogger("panelforge")
 _STOP_SECONDS = 8.0
 _STUCK_SECONDS = 120.0
 _FAULT_SHOWN_SECONDS = 600.0
+
+
+class _Pool(TaskPool):  # type: ignore[misc]
+    def did_start_ok(self) -> bool:
+        """Celery would give up if a process has died by now. Replace it, as at any later time:
+        the self-test is what tells a broken installation."""
+        return True
 
 
 class Node:
@@ -62,6 +70,7 @@ class Node:
         app.set_current()
         self._celery = app.Worker(
             hostname=f"panelforge@{self._entry.name}",
+            pool_cls=_Pool,
             concurrency=self._entry.slots,
             queues=[
                 queue_name(self._store.id, name, NUMERICS_VERSION) for name in self._entry.queues

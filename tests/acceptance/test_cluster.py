@@ -5,6 +5,7 @@ import signal
 import sys
 from contextlib import closing
 
+import psutil
 import pytest
 
 from panelforge.client import runs
@@ -125,6 +126,29 @@ def test_killing_a_pool_child_then_the_scheduler(cluster, undisturbed):
     cluster.start("scheduler")
     assert cluster.finish(job) == undisturbed()
     assert "SIGKILL" in cluster.status(job).failures[0]["cause"]
+
+
+@pytest.mark.parametrize("slots", [1, 2])
+def test_killing_a_pool_child_while_the_worker_starts(cluster, undisturbed, redis, slots):
+    """The broker's absence holds the worker between starting its pool and checking on it."""
+    redis.stop()
+    starting = worker(cluster, slots=slots)
+    until(lambda: "Cannot connect" in starting.log.read_text(), "the worker to wait for Redis")
+    children = psutil.Process(starting.pid).children()
+    child = next(own for own in children if "spawn_main" in " ".join(own.cmdline()))
+    child.kill()
+    until(lambda: gone(child.pid), "the pool process to end")
+    redis.start()
+    cluster.start("scheduler")
+    holds = [f"hold-{number}" for number in range(slots)]
+    cluster.order(*holds)
+    job = cluster.submit()
+    until(lambda: starting.poll() is not None or cluster.starts(slots - 1), "work or an exit")
+    assert starting.poll() is None
+    assert len({cluster.begun(number) for number in range(slots)}) == slots
+    cluster.lift(*holds)
+    assert cluster.finish(job) == undisturbed()
+    assert cluster.status(job).failures == []
 
 
 def test_killing_a_whole_worker(cluster, undisturbed):
