@@ -99,3 +99,9 @@ def compute(study, **tables):
         table_names=list(parts),
         read_parts=lambda name: iter(parts[name]),
     )
+
+
+def validate(study, preprocess=None, **table):
+    """`[validate]` alone, without the signatures' maxT test unless it is asked for."""
+    table.setdefault("signature_permutations", 0)
+    return compute(study, preprocess=preprocess or {}, validate=table)
