@@ -20,6 +20,7 @@ from panelforge.worker.threads import one_thread
 
 if TYPE_CHECKING:
     from panelforge.core.results import JobResults
+    from panelforge.core.shards import Document
     from panelforge.formats.study import Study
     from panelforge.storage.database import Store
     from panelforge.storage.status import JobStatus
@@ -172,7 +173,7 @@ def rerun(job_id: str, settings: Settings) -> str:
 
     store, job_id = _locate(job_id, settings)
     old, stored = status(job_id, settings), jobs.definition(store, job_id)
-    spec = JobSpec.parse(stored.spec)
+    spec = JobSpec.parse(_upgraded(stored.spec) if stored.numerics == 1 else stored.spec)
     study = StudyCopy(store, stored.study_digest, cache_folder(store, settings.cache)).study
     new = submit(spec, study, settings, name=old.name, queue=old.queue, priority=old.priority)
     if new != job_id:
@@ -199,6 +200,18 @@ def _locate(job_id: str, settings: Settings) -> tuple[Store, str]:
 
     store = Store(settings.store, create=False)
     return store, jobs.find(store, job_id)
+
+
+def _upgraded(spec: Document) -> Document:
+    """Release 0.1.0 spelt out nsc's defaults in every pipeline, even where nothing reads them."""
+    if "validate" not in spec:
+        return spec
+    defaults = (("inner_folds", 5), ("inner_repeats", 2))
+    pipelines = [
+        dict(setting for setting in pipeline.items() if setting not in defaults)
+        for pipeline in spec["validate"]["pipelines"]
+    ]
+    return spec | {"validate": spec["validate"] | {"pipelines": pipelines}}
 
 
 def _release_memory() -> None:

@@ -14,9 +14,6 @@ Count: TypeAlias = Annotated[int, Field(ge=1, le=10_000_000)]
 
 _FILE_NAME = re.compile(r"\w[\w .,+=()\-]{0,59}")
 
-# A stored spec may spell these out for every pipeline.
-_USUAL = {"inner_folds": 5, "inner_repeats": 2}
-
 
 class PipelineOptions(StepOptions):
     name: str | None = Field(
@@ -60,10 +57,12 @@ class PipelineOptions(StepOptions):
             used.add("parameters")
         if self.classifier is None:  # the outcome has yet to choose the model
             used.add("ridge")
+        if not self.per_classifier:  # off is what settling it gives where it does not apply
+            used.add("per_classifier")
         idle = [
             key
             for key, field in StepOptions.model_fields.items()
-            if key not in used and getattr(self, key) not in (_USUAL.get(key), field.default, False)
+            if key not in used and getattr(self, key) != field.default
         ]
         if idle:
             raise ValueError(

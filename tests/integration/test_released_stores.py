@@ -58,6 +58,11 @@ def test_every_table_and_document_is_exported_as_the_release_exported_it(setting
         assert (out / "report.html").stat().st_size
 
 
+def test_every_finished_job_can_be_recorded_again(settings):
+    for old in runs.statuses(settings)[:4]:
+        assert runs.status(runs.rerun(old.id, settings), settings).analyses == old.analyses
+
+
 def test_the_unfinished_job_runs_again_from_its_stored_spec_and_study(settings):
     old = runs.statuses(settings)[-1]
     results = runs.wait(runs.rerun(old.id, settings), settings, progress=False)

@@ -33,6 +33,8 @@ from tests.studies import planted, validate
         ({"horizon": 5}, "for a time to an event"),
         ({"specificity": 0.9, "sensitivity": 0.9}, "give one"),
         ({"pipelines": [{"k": 5}]}, "k would have no effect"),
+        ({"pipelines": [{"inner_folds": 5}]}, "inner_folds would have no effect"),
+        ({"pipelines": [{"threshold": 0}]}, "threshold would have no effect"),
         ({"pipelines": [{"classifier": "os:system"}]}, "unknown classifier"),
         ({"pipelines": [{"classifier": "svm_ava"}]}, "Did you mean 'svm_"),
         ({"pipelines": [{"classifier": "SVC", "parameters": {"C": -1}}]}, "'C' parameter"),
