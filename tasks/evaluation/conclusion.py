@@ -192,7 +192,8 @@ class Conclusion:
     def result(
         self, candidate: int, measures: dict[str, Measure], model: str | None = None
     ) -> records.PipelineResult:
-        pipeline, size = self.setup.candidates[candidate]
+        pipeline = self.setup.candidates[candidate].pipeline
+        size = self.discovery.stated_size(candidate)
         shown = {name: measures[name] for name in self.outcome.headline if name in measures}
         return records.PipelineResult(
             pipeline=pipeline.name, title=pipeline.title, size=size, model=model, measures=shown

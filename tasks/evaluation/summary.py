@@ -62,6 +62,7 @@ class PipelineResult(Measured):
     pipeline: str
     title: str = ""
     size: int
+    """As in the performance table."""
     model: str | None = None
 
 
@@ -114,7 +115,7 @@ class EvaluationSummary(Measured):
     pipeline: str = "search"
     title: str = ""
     size: int | None = None
-    """Of the recommended candidate, as the tables give it."""
+    """Of the recommended candidate, as the selection and signature tables give it."""
     panel: list[str] = []
     symbols: list[str] | None = None
     positive: str | None = None

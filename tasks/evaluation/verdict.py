@@ -120,6 +120,12 @@ class Discovery:
         pairs = zip(counted, self.setup.candidates, strict=True)
         return np.array([count / last.splits or own.size for count, own in pairs])
 
+    def stated_size(self, candidate: int) -> int:
+        """The size to show beside its measures: the mean, if its selector chose one each time."""
+        pipeline, size = self.setup.candidates[candidate]
+        chooses = pipeline.selector.takes_sizes and not pipeline.options.sizes
+        return round(self.sizes[candidate]) if chooses else size
+
     def _choose(self, *pipelines: Pipeline) -> Choice:
         numbers, last = self.setup.numbers_of(*pipelines), self.stages[-1]
         rivals, stream = [last.estimates[at] for at in numbers], self.setup.stream.child("choice")

@@ -83,6 +83,7 @@ def _performance(found: Conclusion, stages: Sequence[Trialled]) -> Iterator[Docu
         spread = estimate.split_quantiles(*_SPLIT_RANGE.values())
         yield {
             **_cell(found, stage, at),
+            "size": found.discovery.stated_size(at),
             **flatten(estimate.measures),
             **({"positive": found.study.positive} if found.study.positive else {}),
             f"corrected_{name}": fair.value if fair else np.nan,

@@ -186,6 +186,15 @@ def test_comparison_and_signature():
     assert results.table("validate/stability").set_index("pipeline")["in_100"]["theirs"] == 2
 
 
+def test_a_lasso_that_chooses_its_own_size_is_listed_at_its_mean_size():
+    pipelines = [{"selector": "lasso", "inner_folds": 3}, *T5]
+    results = validate(planted(), train_sizes=[20, 30], repeats=4, pipelines=pipelines)
+    mean = results.table("validate/stability").query("train_size == 30")["mean_size"].iloc[0]
+    assert round(mean) < 30
+    assert list(results.table("validate/performance")["size"]) == [round(mean)] * 2 + [5] * 2
+    assert [own["size"] for own in results.summaries["validate"]["pipelines"]] == [round(mean), 5]
+
+
 def test_trend_and_power():
     study = planted()
     stages = ["10" if label == "c01" else str(row % 4) for row, label in enumerate(study.labels)]
