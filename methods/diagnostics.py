@@ -8,10 +8,12 @@ from scipy.special import betainc, betaincinv, ndtr
 
 from panelforge.methods.arrays import Floats
 
+_LEVEL = 0.95
 
-def clopper_pearson(hits: float, trials: float, level: float = 0.95) -> tuple[float, float]:
-    """The exact two-sided interval of a proportion. Effective counts may be fractional."""
-    tail, misses = (1 - level) / 2, trials - hits
+
+def clopper_pearson(hits: float, trials: float) -> tuple[float, float]:
+    """The exact two-sided 95% interval of a proportion. Effective counts may be fractional."""
+    tail, misses = (1 - _LEVEL) / 2, trials - hits
     low = betaincinv(hits, misses + 1, tail) if hits > 1e-9 else 0.0
     high = betaincinv(hits + 1, misses, 1 - tail) if misses > 1e-9 else 1.0
     return float(low), float(high)
@@ -33,28 +35,24 @@ def predictive_values(
     return ppv, npv
 
 
-def binomial_power(cases: int, null: float, alternative: float, alpha: float = 0.05) -> float:
-    """The power of the exact one-sided test that rejects a rate of `null` for a higher one."""
+def binomial_power(cases: int, null: float, alternative: float) -> float:
+    """The power of the exact one-sided test, at 5%, of a rate of `null` against a higher one."""
     hits = np.arange(1, cases + 1)
-    rejecting = hits[betainc(hits, cases - hits + 1, null) <= alpha]
+    rejecting = hits[betainc(hits, cases - hits + 1, null) <= 0.05]
     return binomial_tail(rejecting[0], cases, alternative) if len(rejecting) else 0.0
 
 
-def cochran_armitage(
-    events: ArrayLike, totals: ArrayLike, scores: ArrayLike | None = None
-) -> tuple[float, float]:
+def cochran_armitage(events: ArrayLike, totals: ArrayLike) -> tuple[float, float]:
     """Chi-square (1 df) and P for a trend in proportions over ordered groups."""
     hits, trials = np.asarray(events, dtype=float), np.asarray(totals, dtype=float)
-    levels = np.arange(len(trials)) if scores is None else np.asarray(scores, dtype=float)
+    levels = np.arange(len(trials))
     centred, rate = levels - trials @ levels / trials.sum(), hits.sum() / trials.sum()
     variance = rate * (1 - rate) * (trials @ centred**2)
     chi_square = float((hits @ centred) ** 2 / variance) if variance > 0 else 0.0
     return chi_square, _two_sided(np.sqrt(chi_square))
 
 
-def jonckheere(
-    groups: Sequence[ArrayLike], *, ties: bool = True, inflation: float = 1.0
-) -> tuple[float, float]:
+def jonckheere(groups: Sequence[ArrayLike], *, inflation: float = 1.0) -> tuple[float, float]:
     """The Jonckheere–Terpstra statistic and its two-sided normal P, for groups in their order.
 
     The variance allows for ties, which ordered calls are full of; clinfun's does not.
@@ -67,11 +65,7 @@ def jonckheere(
     )
     sizes = np.array([len(sample) for sample in samples], dtype=float)
     total = sizes.sum(keepdims=True)
-    tied = (
-        np.unique(np.concatenate(samples), return_counts=True)[1].astype(float)
-        if ties
-        else np.ones(1)
-    )
+    tied = np.unique(np.concatenate(samples), return_counts=True)[1].astype(float)
     variance = inflation * _jonckheere_variance(total, sizes, tied)
     excess = statistic - (total[0] ** 2 - sizes @ sizes) / 4
     return float(statistic), _two_sided(excess / np.sqrt(variance)) if variance > 1e-9 else 1.0

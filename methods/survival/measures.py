@@ -17,20 +17,6 @@ class PairCounts(NamedTuple):
     """Tied risks count a half."""
     comparable: Floats
 
-    @property
-    def concordance(self) -> float:
-        """NaN when no pair can be compared."""
-        total = self.comparable.sum()
-        return float(self.concordant.sum() / total) if total else np.nan
-
-    @property
-    def influence(self) -> Floats:
-        """The infinitesimal jackknife: the squares sum to the variance, for fixed weights. Sum
-        within groups first, or subtract another model's for a paired difference.
-        """
-        pairs = self.comparable.sum() / 2 or np.nan
-        return np.asarray((self.concordant - self.concordance * self.comparable) / pairs)
-
 
 @dataclass(frozen=True)
 class Censoring:
@@ -70,7 +56,7 @@ def concordance_counts(
 
 
 def uno_counts(
-    times: Floats, events: Bools, risks: Floats, censoring: Censoring, horizon: float = np.inf
+    times: Floats, events: Bools, risks: Floats, censoring: Censoring, horizon: float
 ) -> PairCounts:
     """Uno's pairs: those of events before the horizon, weighted to undo censoring."""
     weights = censoring.weights(times) ** 2 * (times < horizon)

@@ -22,6 +22,10 @@ X, GROUPS = np.array(R["x"]), np.array(R["group"])
 TIMES, EVENTS = np.array(R["time"], dtype=float), np.array(R["event"]) == 1
 
 
+def concordance(counts):
+    return counts.concordant.sum() / (counts.comparable.sum() or np.nan)
+
+
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
@@ -68,13 +72,13 @@ def test_a_likelihood_with_no_maximum_ends_finite(column):
 def test_no_events_give_no_evidence():
     none = np.zeros(70, dtype=bool)
     assert not fit_cox(X, TIMES, none).coefficients.any()
-    assert np.isnan(concordance_counts(TIMES, none, X[:, 0]).concordance)
+    assert np.isnan(concordance(concordance_counts(TIMES, none, X[:, 0])))
 
 
 def test_kaplan_meier_equals_survfit():
     curve = kaplan_meier(TIMES, EVENTS)
-    for found, expected in zip(vars(curve).values(), R["curve"].values(), strict=True):
-        assert found == pytest.approx(np.array(expected, dtype=float), nan_ok=True)
+    for found, expected in zip(vars(curve).values(), list(R["curve"].values())[:5], strict=True):
+        assert found == pytest.approx(np.array(expected, dtype=float))
     times = np.array([-1, 0, 2.5, 1e6])
     assert curve.at_risk_at(times).tolist() == [sum(time <= TIMES) for time in times]
     assert curve.survival_at(times) == pytest.approx([1, *curve.survival[[0, 2, -1]]])
@@ -82,9 +86,11 @@ def test_kaplan_meier_equals_survfit():
 
 def test_concordance_and_its_variance_equal_survivals():
     counts = concordance_counts(TIMES, EVENTS, X[:, 0])
-    assert counts.concordance == pytest.approx(R["harrell"]["c"])
-    assert counts.influence == pytest.approx(R["harrell"]["influence"])
-    assert (counts.influence**2).sum() == pytest.approx(R["harrell"]["variance"])
+    pairs = counts.comparable.sum() / 2
+    influence = (counts.concordant - concordance(counts) * counts.comparable) / pairs
+    assert concordance(counts) == pytest.approx(R["harrell"]["c"])
+    assert influence == pytest.approx(R["harrell"]["influence"])
+    assert (influence**2).sum() == pytest.approx(R["harrell"]["variance"])
 
 
 def test_measures_equal_scikit_survivals():
@@ -94,9 +100,9 @@ def test_measures_equal_scikit_survivals():
     censoring = Censoring.of(TIMES[:35], EVENTS[:35])
     assert expected == pytest.approx(
         {
-            "harrell": concordance_counts(*outcomes, risks).concordance,
-            "uno": uno_counts(*outcomes, risks, censoring, 6).concordance,
-            "auc": auc_counts(*outcomes, risks, censoring, 6).concordance,
+            "harrell": concordance(concordance_counts(*outcomes, risks)),
+            "uno": concordance(uno_counts(*outcomes, risks, censoring, 6)),
+            "auc": concordance(auc_counts(*outcomes, risks, censoring, 6)),
             "brier": brier_terms(*outcomes, 1 / (1 + np.exp(risks - 4)), censoring, 6).mean(),
         }
     )
