@@ -34,7 +34,7 @@ class WaitTimeoutError(PanelforgeError, TimeoutError):
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Cost:
     shards: int
     core_seconds: float
 
@@ -85,13 +85,13 @@ def submit(
         )
 
 
-def estimate(spec: JobSpec, study: Study) -> Estimate:
+def estimate(spec: JobSpec, study: Study) -> Cost:
     """Check and plan the job without touching a store."""
     from panelforge.scheduler.planning import plan
     from panelforge.tasks.job import Job
 
     shards = plan(Job.resolve(spec, study))
-    return Estimate(len(shards), sum(shard.seconds for shard in shards))
+    return Cost(len(shards), sum(shard.seconds for shard in shards))
 
 
 def wait(

@@ -3,6 +3,7 @@
 import logging
 import time
 
+from panelforge.scheduler.settings import heartbeat_seconds
 from panelforge.storage.database import Store, StoreUnavailableError
 from panelforge.storage.ledger import Claim
 from panelforge.storage.liveness import expire_leases
@@ -14,7 +15,7 @@ class LeaseWatch:
     def __init__(self, store: Store, lease_seconds: float) -> None:
         self._store = store
         # Time for every live worker to get one heartbeat through.
-        self._respite = min(lease_seconds / 3, 10) + 2
+        self._respite = heartbeat_seconds(lease_seconds) + 2
         self._trusted_from = 0.0
         self._last_seen = float("-inf")
 

@@ -77,6 +77,11 @@ class Settings:
         return self.deadline_seconds + 100 * estimate
 
 
+def heartbeat_seconds(lease_seconds: float) -> float:
+    """Often enough that one may be lost, and that a cancellation is soon noticed."""
+    return min(lease_seconds / 3, 10)
+
+
 def check_queue(name: str) -> str:
     if not (name.isascii() and name.replace("-", "").replace("_", "").isalnum()) or len(name) > 64:
         raise InputError(f"A queue's name is up to 64 letters, digits, - and _, not {name!r}.")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from panelforge.scheduler.settings import Settings
+from panelforge.scheduler.settings import Settings, heartbeat_seconds
 from panelforge.storage import ledger
 from panelforge.storage.database import Store, StoreError
 from panelforge.storage.ledger import Claim
@@ -36,7 +36,7 @@ class Lease:
     def _keep(self) -> None:
         lease, allowed = self._settings.lease_seconds, self._settings.deadline(self._claim.estimate)
         deadline = time.monotonic() + allowed
-        while not self._left.wait(min(lease / 3, 10)):
+        while not self._left.wait(heartbeat_seconds(lease)):
             if time.monotonic() > deadline:
                 self.lost = True
                 with suppress(StoreError):  # the lease then runs out, to the same effect

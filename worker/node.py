@@ -18,7 +18,7 @@ from celery.worker import state
 from panelforge.core.errors import InputError, PanelforgeError
 from panelforge.core.version import NUMERICS_VERSION
 from panelforge.scheduler.broker import Broker, BrokerError, celery_app, queue_name
-from panelforge.scheduler.settings import Settings
+from panelforge.scheduler.settings import Settings, heartbeat_seconds
 from panelforge.storage import ledger, liveness, queueing
 from panelforge.storage.database import Store, StoreError
 from panelforge.worker import celery_task
@@ -56,7 +56,7 @@ class Node:
         self._stopping = threading.Event()
         self._last_turn = self._last_busy = time.monotonic()
         self._tasks_seen = self._suspicions = 0
-        self._interval = min(settings.lease_seconds / 3, 10)
+        self._interval = heartbeat_seconds(settings.lease_seconds)
         self._declined: set[str] = set()
         self._reason_to_stop: PanelforgeError | None = None
 
