@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from panelforge.core.measure import Measure
 from panelforge.methods.arrays import Bools, Floats, Ints
 from panelforge.methods.lasso.families import Response
 from panelforge.methods.outcomes.calibration import Calibration, CallRule, OutOfFold
@@ -44,6 +45,9 @@ class Outcome(ABC):
     @property
     def measure(self) -> str:
         return next(iter(self.criteria))
+
+    def headline_of(self, measures: Mapping[str, Measure]) -> dict[str, Measure]:
+        return {name: measures[name] for name in self.headline if name in measures}
 
     @abstractmethod
     def take(self, rows: Ints) -> Self: ...

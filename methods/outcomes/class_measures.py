@@ -191,12 +191,10 @@ class ClassEstimate(Estimate):
 
     def _brier(self) -> Statistic | None:
         """On scikit-learn's scale."""
-        half, scale = (
-            self.share(self.sums.brier, self.sums.forecasts),
-            min(self.sums.roc.shape[0] - 1, 2),
-        )
+        half = self.share(self.sums.brier, self.sums.forecasts)
         if half is None:
             return None
+        scale = min(self.sums.roc.shape[0] - 1, 2)
 
         def around(value: float) -> Measure:
             return Measure(*(scale * end for end in half.around(value / scale)))

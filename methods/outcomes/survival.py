@@ -78,9 +78,8 @@ class Survival(Outcome):
         risks = None
         if covariates.shape[1]:
             ridge = _RIDGE * covariates.var(axis=0) + 1e-9
-            risks = (
-                covariates @ fit_cox(covariates, self.times, self.events, ridge=ridge).coefficients
-            )
+            fit = fit_cox(covariates, self.times, self.events, ridge=ridge)
+            risks = covariates @ fit.coefficients
         return martingale_residuals(self.times, self.events, risks)
 
     def fit_calibration(self, held: OutOfFold) -> tuple[Calibration, Floats]:
@@ -99,12 +98,9 @@ class Survival(Outcome):
             fit = fit_cox(x, times, events, ridge=_RIDGE * copies)
             found = fit.coefficients
             if found[0] < LEAST_SLOPE:
-                rest = (
-                    fit_cox(x[:, 1:], times, events, ridge=_RIDGE * copies)
-                    if len(found) > 1
-                    else None
-                )
-                found = np.r_[LEAST_SLOPE, rest.coefficients if rest else []]
+                found = np.r_[LEAST_SLOPE, found[1:]]
+                if len(found) > 1:
+                    found[1:] = fit_cox(x[:, 1:], times, events, ridge=_RIDGE * copies).coefficients
             level = np.log(max(baseline_hazard(times, events, x @ found, self.horizon), 1e-9))
             slope, error = found[0] / unit, np.sqrt(fit.covariance[0, 0] * copies) / unit
             cut = level + np.median(x @ found)

@@ -76,10 +76,8 @@ class Values(Outcome):
             total = max(weights.sum(), 1e-9)
             level, centre = weights @ truth / total, weights @ scores / total
             x = np.column_stack([(scores - centre) / self.unit, own])
-            gram, moments = (
-                (x.T * weights) @ x + 0.01 * np.eye(len(x.T)),
-                (truth - level) * weights @ x,
-            )
+            gram = (x.T * weights) @ x + 0.01 * np.eye(len(x.T))
+            moments = (truth - level) * weights @ x
             fit = np.linalg.solve(gram, moments)
             noise = weights @ (truth - level - x @ fit) ** 2 / max(total - len(fit) - 1, 1)
             errors.append(np.sqrt(noise * np.linalg.inv(gram)[0, 0]) / self.unit)

@@ -45,7 +45,7 @@ class Conclusion:
     learning: Context | None = None
     """The samples that the models learn from, if more than discovery's."""
     _panels: dict[Pipeline, list[Panel]] = field(default_factory=dict)
-    _models: dict[tuple[int, bool], LockedModel] = field(default_factory=dict)
+    _models: dict[int, LockedModel] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.setup = self.discovery.setup
@@ -75,8 +75,8 @@ class Conclusion:
 
     def locked(self, candidate: int, *, whole: bool = True) -> LockedModel:
         """Unless it is to be kept `whole`, it needs no stand-ins."""
-        if (candidate, True) in self._models:
-            return self._models[candidate, True]
+        if candidate in self._models:
+            return self._models[candidate]
         pipeline, size = self.setup.candidates[candidate]
         self.progress(f"locking {pipeline.name}")
         provenance: Document = {
@@ -92,12 +92,11 @@ class Conclusion:
                 if candidate == self.chosen
                 else self.discovery.choices[pipeline]
             )
-            measures = corrected(last, choice)
-            shown = {name: measures[name] for name in self.outcome.headline if name in measures}
+            shown = self.outcome.headline_of(corrected(last, choice))
             provenance["held_out"] = {"scheme": last.scheme, **flatten(shown)}
         fitted, calibration = self.fitted(candidate), self.discovery.calibration(candidate)
         model = self._smith.lock(pipeline, fitted, calibration, provenance, stand_ins=whole)
-        return self._models.setdefault((candidate, True), model) if whole else model
+        return self._models.setdefault(candidate, model) if whole else model
 
     @property
     def model(self) -> LockedModel:
@@ -138,11 +137,8 @@ class Conclusion:
 
     def fields(self, shown: tuple[Trialled, Choice] | None) -> dict[str, Any]:
         """Those of `EvaluationSummary` that need no words."""
-        setup, model, (pipeline, size) = (
-            self.setup,
-            self.model.file,
-            self.setup.candidates[self.chosen],
-        )
+        setup, model = self.setup, self.model.file
+        pipeline, size = setup.candidates[self.chosen]
         symbols = [model.symbols.get(name, "") for name in model.features]
         fields: dict[str, Any] = {
             "outcome": self.outcome.kind,
@@ -193,8 +189,7 @@ class Conclusion:
         self, candidate: int, measures: dict[str, Measure], model: str | None = None
     ) -> records.PipelineResult:
         pipeline = self.setup.candidates[candidate].pipeline
-        size = self.discovery.stated_size(candidate)
-        shown = {name: measures[name] for name in self.outcome.headline if name in measures}
+        size, shown = self.discovery.stated_size(candidate), self.outcome.headline_of(measures)
         return records.PipelineResult(
             pipeline=pipeline.name, title=pipeline.title, size=size, model=model, measures=shown
         )
@@ -320,7 +315,9 @@ def chance_of(outcome: Outcome, estimate: Estimate, p: float | None) -> records.
     if not isinstance(estimate, ClassEstimate):
         return records.Chance(value=outcome.chance, p=p)
     shares = estimate.class_shares
-    return records.Chance(value=0.5, majority=shares.max(), proportional=shares @ shares, p=p)
+    return records.Chance(
+        value=outcome.chance, majority=shares.max(), proportional=shares @ shares, p=p
+    )
 
 
 def model_documents(name: str, model: LockedModel) -> dict[str, Document]:

@@ -37,23 +37,19 @@ def trend_over(
     grades = [own[:, estimate.positive] + own[:, -1] / 2 for own in shares]
     positive = [int((own[:, estimate.positive] > 0.5).sum()) for own in shares]
     totals = [len(own) for own in shares]
-    enough = np.count_nonzero(totals) > 1
-    # Held-out calls share their training samples, so they vary more than independent ones.
-    scale = 1 / estimate.inflation
-    armitage = (
-        diagnostics.cochran_armitage(scale * np.array(positive), scale * np.array(totals))
-        if enough
-        else None
-    )
+    armitage_p = jonckheere_p = None
+    if np.count_nonzero(totals) > 1:
+        # Held-out calls share their training samples, so they vary more than independent ones.
+        counts = 1 / estimate.inflation * np.array([positive, totals])
+        _, armitage_p = diagnostics.cochran_armitage(*counts)
+        _, jonckheere_p = diagnostics.jonckheere(grades, inflation=estimate.inflation)
     return Trend(
         column=column,
         levels=list(levels),
         called_positive=positive,
         tested=totals,
-        cochran_armitage_p=armitage and armitage[1],
-        jonckheere_p=diagnostics.jonckheere(grades, inflation=estimate.inflation)[1]
-        if enough
-        else None,
+        cochran_armitage_p=armitage_p,
+        jonckheere_p=jonckheere_p,
     )
 
 

@@ -37,7 +37,6 @@ class Arrival:
 
     model: ModelFile
     study: Study
-    measure: str
 
     def __post_init__(self) -> None:
         model, study, self.wanted = self.model, self.study, wanted_features(self.model)
@@ -138,9 +137,8 @@ class Arrival:
     def _marks(self) -> tuple[Floats, Bools]:
         known = self.model.training
         marks = self.of(self.as_given, known.landmarks)
-        return np.where(np.isnan(marks), known.medians, marks), np.asarray(
-            ~np.isnan(marks).all(axis=0)
-        )
+        gaps = np.isnan(marks)
+        return np.where(gaps, known.medians, marks), np.asarray(~gaps.all(axis=0))
 
     def off_scale(self, panel: Floats) -> tuple[Bools, str]:
         """Which samples are, as given, and the measure that shows it."""
@@ -194,7 +192,7 @@ class Arrival:
             )
         return trained
 
-    def panel(self, values: Floats, *, allow_absent: bool) -> Floats:
+    def panel(self, values: Floats, measure: str, *, allow_absent: bool) -> Floats:
         """Samples × the panel's features, with stand-ins for absent ones where that is allowed."""
         model, panel = self.model, self.of(values, self.model.features)
         if not (absent := self.absent(model.features)):
@@ -217,8 +215,8 @@ class Arrival:
             text += f" They hold {weight:.0%} of its weight."
         if costs and None not in costs:
             cost = max(sum(cost or 0.0 for cost in costs), 0.0)
-            measure = TITLES[self.measure]
-            text += f" In cross-validation, doing without cost about {cost:.3f} in {measure}."
+            title = TITLES[measure]
+            text += f" In cross-validation, doing without cost about {cost:.3f} in {title}."
         text += f" Stand-ins: {listing(used)}." if used else ""
         if 2 * len(absent) > len(model.features) + len(used):
             raise InputError(

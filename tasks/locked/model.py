@@ -158,7 +158,7 @@ class LockedModel:
 
     def needs_alignment(self, study: Study) -> bool:
         """Whether a cohort is off the training scale, as a whole or feature by feature."""
-        arrival = Arrival(self.file, study, "auc")
+        arrival = Arrival(self.file, study)
         with suppress(InputError):
             panel = arrival.of(arrival.as_given, self.file.features)
             off, _ = arrival.off_scale(np.where(np.isnan(panel), self._fill, panel))
@@ -169,14 +169,12 @@ class LockedModel:
         """Unless it is aligned, each sample is scored on its own, whatever its company."""
         file, study = self.file, sheet_columns(self.file, study)
         outcome, known = self.truth(study, scoring.prevalence)
-        arrival = Arrival(file, study, outcome.measure)
+        arrival = Arrival(file, study)
         values = arrival.aligned if scoring.adjust else arrival.as_given
-        panel = arrival.panel(values, allow_absent=scoring.allow_absent)
+        panel = arrival.panel(values, outcome.measure, allow_absent=scoring.allow_absent)
         gaps = np.isnan(panel)
-        if len(empty := np.flatnonzero(gaps.all(axis=1))) and file.preprocess.impute in (
-            "mean",
-            "median",
-        ):
+        empty = np.flatnonzero(gaps.all(axis=1))
+        if len(empty) and file.preprocess.impute in ("mean", "median"):
             names = listing(study.samples[row] for row in empty.tolist())
             raise InputError(
                 f"These samples have no value for any of the model's features: {names}"

@@ -36,10 +36,8 @@ def check_noise(context: Context, stream: Stream, progress: Progress) -> list[Ch
     values, found = context.study.values, []
     mean = spectra.remove_baseline(np.nan_to_num(values).mean(axis=0)[None])[0]
     for region, points in artefacts.noise_regions(mean).items():
-        profiles, size = (
-            transform_samples(values.take(points, axis=1), Recipe()),
-            min(_NOISE_POINTS, len(points)),
-        )
+        profiles = transform_samples(values.take(points, axis=1), Recipe())
+        size = min(_NOISE_POINTS, len(points))
         options = PipelineOptions(name="noise", selector="f", classifier="dlda", sizes=(size,))
         pipeline, scheme = Pipeline.of(options, (), len(points)), (_NOISE_FOLDS, _NOISE_REPEATS)
         estimate = cross_validated(profiles, context.samples, pipeline, *scheme, stream, progress)

@@ -9,7 +9,7 @@ from panelforge.methods.options import StepOptions
 from panelforge.methods.pipelines.options import Count, PipelineOptions
 from panelforge.tasks.evaluation.spec import EvaluationSpec
 
-_LEARNER = StepOptions.model_fields
+_LEARNER: dict[str, Any] = StepOptions.model_fields
 _LEARNER_KEYS = ("classifier", "c", "kernel", "gamma", "degree", "k", "distance")
 POPULATION = 40
 PRESETS: dict[str, dict[str, object]] = {
@@ -25,10 +25,6 @@ PRESETS: dict[str, dict[str, object]] = {
 }
 
 
-def _shared(key: str) -> Any:
-    return _LEARNER[key]
-
-
 class SearchSpec(EvaluationSpec):
     analysis: ClassVar[str] = "panelforge.tasks.search.analysis:SearchAnalysis"
 
@@ -40,12 +36,12 @@ class SearchSpec(EvaluationSpec):
         description="The model that makes the calls, and judges panels under the accuracy fitness. "
         "Default: lda, cox or linear, by the outcome; svm_ap with that fitness or an SVM's keys.",
     )
-    c: float = _shared("c")
-    kernel: Literal["linear", "poly", "rbf"] = _shared("kernel")
-    gamma: float | None = _shared("gamma")
-    degree: int = _shared("degree")
-    k: int = _shared("k")
-    distance: Literal["euclidean", "correlation"] = _shared("distance")
+    c: float = _LEARNER["c"]
+    kernel: Literal["linear", "poly", "rbf"] = _LEARNER["kernel"]
+    gamma: float | None = _LEARNER["gamma"]
+    degree: int = _LEARNER["degree"]
+    k: int = _LEARNER["k"]
+    distance: Literal["euclidean", "correlation"] = _LEARNER["distance"]
     size: int | None = Field(
         None,
         ge=1,
