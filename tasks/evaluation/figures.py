@@ -13,7 +13,7 @@ from panelforge.methods.outcomes.class_measures import (
     ClassEstimate,
 )
 from panelforge.methods.outcomes.estimate import Estimate
-from panelforge.methods.outcomes.survival import RISK_GROUPS, SurvivalEstimate
+from panelforge.methods.outcomes.survival import RISK_GROUPS, Survival, SurvivalEstimate
 from panelforge.methods.outcomes.values import ValueEstimate
 from panelforge.methods.survival.cox import fit_cox
 from panelforge.methods.survival.curves import kaplan_meier
@@ -37,6 +37,15 @@ def figures_of(estimate: Estimate, classes: list[str]) -> dict[str, Any]:
 
 def _bands(samples: float) -> int:
     return int(np.clip(samples // 25, 2, 10))
+
+
+def _decision(risks: Floats, goods: Floats, harms: Floats) -> dict[str, Curve]:
+    """Net benefit, from the shares rightly and wrongly treated: if all are, then at each risk."""
+    odds = risks / (1 - risks)
+    return {
+        "the model": curve(risks, goods[1:] - odds * harms[1:]),
+        "treat all": curve(risks, goods[0] - odds * harms[0]),
+    }
 
 
 @figures_of.register
@@ -67,29 +76,22 @@ def _of_classes(estimate: ClassEstimate, classes: list[str]) -> dict[str, Any]:
     found["calibration"] = {"model": curve(chances / counts, hits / counts, *ends.T)}
     if positive is not None:
         steps = np.arange(2, FORECAST_STEPS - 9, 2)
-        risks, (harms, goods) = (
-            steps / FORECAST_STEPS,
-            sums.forecast_counts[:, ::-1].cumsum(axis=1)[:, ::-1] / total,
-        )
-        odds = risks / (1 - risks)
-        found["decision"] = {
-            "the model": curve(risks, goods[steps] - odds * harms[steps]),
-            "treat all": curve(risks, goods[0] - odds * harms[0]),
-        }
+        harms, goods = sums.forecast_counts[:, ::-1].cumsum(axis=1)[:, ::-1] / total
+        at = np.r_[0, steps]
+        found["decision"] = _decision(steps / FORECAST_STEPS, goods[at], harms[at])
     return found
 
 
 @figures_of.register
 def _of_survival(estimate: SurvivalEstimate, classes: list[str]) -> dict[str, Any]:
     """A sample joins the risk group that it was given most often."""
-    sums, outcome = estimate.sums, estimate.outcome
+    sums = estimate.sums
     if not (seen := sums.forecasts > 0).any():
         return {}
-    times, events = outcome.times[seen], outcome.events[seen]
-    high, free = (
-        2 * sums.high_risk[seen] > sums.forecasts[seen],
-        sums.event_free[seen] / sums.forecasts[seen],
-    )
+    outcome = estimate.outcome.take(np.flatnonzero(seen))
+    times, events = outcome.times, outcome.events
+    high = 2 * sums.high_risk[seen] > sums.forecasts[seen]
+    free = sums.event_free[seen] / sums.forecasts[seen]
     marks = np.arange(6.0) * float(f"{times.max() / 5.5:.1g}")
     groups = []
     for name, own in zip(RISK_GROUPS, (~high, high), strict=True):
@@ -100,28 +102,6 @@ def _of_survival(estimate: SurvivalEstimate, classes: list[str]) -> dict[str, An
             groups.append(
                 RiskGroup(name=name, curve=line, at_risk=km.at_risk_at(marks).tolist(), **counts)
             )
-    points = []
-    for rows in np.array_split(
-        np.argsort(-free, kind="stable"), min(_bands(events.sum() * 1.5), len(free))
-    ):
-        km = kaplan_meier(times[rows], events[rows])
-        survival = float(km.survival_at(outcome.horizon))
-        trials = (
-            km.at_risk_at(outcome.horizon) + events[rows] @ (times[rows] < outcome.horizon)
-        ) / estimate.inflation
-        ends = clopper_pearson((1 - survival) * float(trials), float(trials))
-        points.append((1 - free[rows].mean(), 1 - survival, *ends))
-    # Net benefit as Vickers et al. (2008) define it under censoring.
-    risks, benefits = np.arange(1, 48) / 50, []
-    for risk in (0.0, *risks):
-        acted = 1 - free >= risk
-        spared = (
-            float(kaplan_meier(times[acted], events[acted]).survival_at(outcome.horizon))
-            if acted.any()
-            else 1.0
-        )
-        benefits.append(acted.mean() * np.array([1 - spared, spared]))
-    (goods, harms), odds = np.array(benefits).T, risks / (1 - risks)
     ratio = None
     if len(groups) == 2 and all(group.events for group in groups):
         ratio = float(np.exp(fit_cox(high[:, None] * 1.0, times, events).coefficients[0]))
@@ -129,12 +109,34 @@ def _of_survival(estimate: SurvivalEstimate, classes: list[str]) -> dict[str, An
         "risk_groups": groups,
         "at_risk_times": marks.tolist(),
         "hazard_ratio": ratio,
-        "calibration": {"model": curve(*np.array(points).T)},
-        "decision": {
-            "the model": curve(risks, goods[1:] - odds * harms[1:]),
-            "treat all": curve(risks, goods[0] - odds * harms[0]),
-        },
+        "calibration": {"model": _survival_calibration(outcome, free, estimate.inflation)},
+        "decision": _survival_decision(outcome, free),
     }
+
+
+def _survival_calibration(outcome: Survival, free: Floats, inflation: float) -> Curve:
+    """Observed against predicted risk, in bands of `free`, the chance of being event-free."""
+    bands, points = min(_bands(outcome.events.sum() * 1.5), len(free)), []
+    for rows in np.array_split(np.argsort(-free, kind="stable"), bands):
+        times, events = outcome.times[rows], outcome.events[rows]
+        km = kaplan_meier(times, events)
+        risk = 1 - float(km.survival_at(outcome.horizon))
+        known = km.at_risk_at(outcome.horizon) + events @ (times < outcome.horizon)
+        trials = float(known / inflation)
+        points.append((1 - free[rows].mean(), risk, *clopper_pearson(risk * trials, trials)))
+    return curve(*np.array(points).T)
+
+
+def _survival_decision(outcome: Survival, free: Floats) -> dict[str, Curve]:
+    """As Vickers et al. (2008) define it under censoring."""
+    risks, shares = np.arange(1, 48) / 50, []
+    for risk in (0.0, *risks):
+        acted, spared = 1 - free >= risk, 1.0
+        if acted.any():
+            km = kaplan_meier(outcome.times[acted], outcome.events[acted])
+            spared = float(km.survival_at(outcome.horizon))
+        shares.append(acted.mean() * np.array([1 - spared, spared]))
+    return _decision(risks, *np.array(shares).T)
 
 
 @figures_of.register
