@@ -1,5 +1,8 @@
 """Gene symbols and annotation, for any table with a row for each of some features."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -7,11 +10,15 @@ from panelforge.formats.study import Study
 from panelforge.methods.arrays import Ints
 
 
+def texts_at(texts: Sequence[str], columns: Ints) -> Any:
+    return pd.array(list(texts), dtype="str").take(columns)
+
+
 def with_symbols(table: pd.DataFrame, columns: Ints, study: Study) -> pd.DataFrame:
     """`columns` are the rows' features in the study."""
     if study.symbols is None:
         return table
-    return table.assign(symbol=pd.array([study.symbols[at] for at in columns.tolist()], dtype=str))
+    return table.assign(symbol=texts_at(study.symbols, columns))
 
 
 def annotate(table: pd.DataFrame, columns: Ints, study: Study) -> pd.DataFrame:

@@ -9,17 +9,14 @@ from panelforge.core.errors import listing
 from panelforge.core.measure import TITLES, Measure, written
 from panelforge.tasks.confounding import describe_batches
 from panelforge.tasks.evaluation.conclusion import Conclusion
-from panelforge.tasks.evaluation.summary import EvaluationSummary, Interval
+from panelforge.tasks.evaluation.summary import AddedValue, EvaluationSummary
+from panelforge.tasks.wording import counted, joined
 
 Summary = TypeVar("Summary", bound=EvaluationSummary)
 
 _STRONG_CONFOUNDING = 0.5
 _FEW_GROUPS, _FEW_EVENTS = 5, 20
 _NAMED_FEATURES = 5
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def class_name(found: Conclusion, name: str | None) -> str:
@@ -35,10 +32,7 @@ def stated(measures: Mapping[str, Measure], names: list[str]) -> str:
         value, low, high = (written(name, end) for end in measures[name])
         said = f"{value} ({low} to {high})" if parts else f"is {measures[name].written(name)}"
         parts.append(f"{TITLES[name]} {said}")
-    return (
-        " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
-        or "performance is undefined"
-    )
+    return joined(parts) or "performance is undefined"
 
 
 def cross_validation(found: Conclusion) -> str:
@@ -91,34 +85,14 @@ def headline(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
         yield f"Held-out {held_out}, by {protocol(found, summary)}{choice}."
     yield _recommendation(found, summary)
     if "sensitivity" in measures and "specificity" in measures:
-        spec = found.setup.spec
-        asked = next(
-            (
-                (key, getattr(spec, key))
-                for key in ("specificity", "sensitivity")
-                if getattr(spec, key)
-            ),
-            None,
-        )
-        cut = f" at a threshold learnt for {asked[1]:.4g} {asked[0]}" if asked else ""
+        rule, cut = found.setup.rule, ""
+        if rule.has_threshold:
+            rate = "specificity" if rule.specificity else "sensitivity"
+            cut = f" at a threshold learnt for {getattr(rule, rate):.4g} {rate}"
         rates = stated(measures, ["sensitivity", "specificity"])
         yield f"With {class_name(found, summary.positive)} as positive{cut}, {rates}."
     if added := summary.added_value:
-        name = added.measure
-        clinic, panel, both = (
-            written(name, x.estimate) for x in (added.clinic, added.panel, added.both)
-        )
-        line = (
-            f"{TITLES[name]} is {clinic} for the covariates ({listing(added.covariates)}) alone, "
-            f"{panel} for the panel alone and {both} for both: the panel adds {_signed(added)}"
-        )
-        line += " to chance." if added.clinic.estimate < found.outcome.chance else "."
-        if ratio := added.ratio:
-            line += (
-                f" Its adjusted {added.ratio_name} is {ratio.estimate:.2f} for one SD "
-                f"({ratio.low:.2f} to {ratio.high:.2f})."
-            )
-        yield line
+        yield _added_value(added, found.outcome.chance)
     for cohort in summary.cohorts:
         if cohort.measures and (not tested or len(summary.cohorts) > 1 or cohort.as_given):
             after = stated(cohort.measures, summary.leading[:2])
@@ -147,10 +121,23 @@ def headline(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
         yield line + "."
 
 
-def _signed(gain: Interval) -> str:
-    return f"{gain.estimate:+z.3f} (95% interval {gain.low:+z.3f} to {gain.high:+z.3f})".replace(
-        "-", "−"
+def _added_value(added: AddedValue, chance: float) -> str:
+    name = added.measure
+    clinic, panel, both = (
+        written(name, own.estimate) for own in (added.clinic, added.panel, added.both)
     )
+    gain = f"{added.estimate:+z.3f} (95% interval {added.low:+z.3f} to {added.high:+z.3f})"
+    line = (
+        f"{TITLES[name]} is {clinic} for the covariates ({listing(added.covariates)}) alone, "
+        f"{panel} for the panel alone and {both} for both: the panel adds {gain.replace('-', '−')}"
+    )
+    line += " to chance." if added.clinic.estimate < chance else "."
+    if ratio := added.ratio:
+        line += (
+            f" Its adjusted {added.ratio_name} is {ratio.estimate:.2f} for one SD "
+            f"({ratio.low:.2f} to {ratio.high:.2f})."
+        )
+    return line
 
 
 def _contenders(found: Conclusion, summary: EvaluationSummary) -> str:

@@ -1,6 +1,5 @@
 """The counts of a finished permutation test as tables."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +9,7 @@ import pandas as pd
 
 from panelforge.methods.arrays import Ints
 from panelforge.methods.markers.max_t import Counts
+from panelforge.tasks.annotation import texts_at, with_symbols
 from panelforge.tasks.markers.screen import NOTES, Scores, Screen
 
 
@@ -49,7 +49,7 @@ class MarkerTables:
             "note": _named(self.ordered(scores.notes), NOTES),
             **{name: self.ordered(cells) for name, cells in scores.extras.items()},
         }
-        return pd.DataFrame(frame | self._symbols(self.columns), copy=False)
+        return with_symbols(pd.DataFrame(frame, copy=False), self.columns, screen.context.study)
 
     def markers(self) -> pd.DataFrame:
         """`results`, then the annotation."""
@@ -59,7 +59,7 @@ class MarkerTables:
                 continue
             while title in frame:
                 title += "_annotation"
-            frame[title] = _taken(texts, self.columns)
+            frame[title] = texts_at(texts, self.columns)
         return pd.DataFrame(frame, copy=False)
 
     def ranks(self) -> pd.DataFrame:
@@ -78,16 +78,8 @@ class MarkerTables:
             **{name: level.ravel() for name, level in levels},
             "p": test.p.ravel(),
         }
-        return pd.DataFrame(frame | self._symbols(columns))
-
-    def _symbols(self, columns: Ints) -> dict[str, Any]:
-        symbols = self.screen.context.study.symbols
-        return {} if symbols is None else {"symbol": _taken(symbols, columns)}
+        return with_symbols(pd.DataFrame(frame), columns, study)
 
 
 def _named(codes: Ints, names: Any) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, categories=pd.Index(names))
-
-
-def _taken(texts: Sequence[str], columns: Ints) -> Any:
-    return pd.array(list(texts), dtype="str").take(columns)

@@ -9,6 +9,7 @@ from panelforge.tasks.markers.modelled import ModelledScreen
 from panelforge.tasks.markers.screen import Note, Screen
 from panelforge.tasks.markers.summary import Marker, MarkerCounts, MarkersSummary
 from panelforge.tasks.markers.tables import MarkerTables
+from panelforge.tasks.wording import joined
 
 _TOP = 15
 _DESCRIPTIONS = ("description", "name", "symbol", "gene_symbol", "gene symbol")
@@ -141,7 +142,7 @@ def _found(screen: Screen, number: int) -> str:
     if screen.outcome != "classes":
         claim = f"{'is' if number < 2 else 'are'} associated with {_outcome(screen)}"
     if screen.covariates:
-        claim += f", given {_joined(screen.covariates)},"
+        claim += f", given {joined(screen.covariates)},"
     return f"{_count(number).capitalize()} of {len(screen.measurements):,} features {claim}"
 
 
@@ -157,9 +158,8 @@ def _describe(screen: Screen, marker: Marker) -> str:
         name = f"{marker.symbol} ({name})"
     side = "higher" if up else "lower"
     if marker.note == "detection":
-        side = (
-            f"{'less' if up == (screen.context.recipe.impute == 'high') else 'more'} often detected"
-        )
+        rarer = up == (screen.context.recipe.impute == "high")
+        side = f"{'less' if rarer else 'more'} often detected"
     if screen.outcome == "time":
         return f"{name}, {side} where the event comes sooner"
     if screen.outcome == "value":
@@ -197,7 +197,7 @@ def _model(screen: Screen) -> list[str]:
         sentences.append("Replicates within a group were averaged.")
     batched = screen.context.design.batches.any()
     if terms := [*screen.covariates, *["batch"] * int(batched), *["group"] * rows.matched]:
-        sentences.append(f"The model allowed for {_joined(terms)}.")
+        sentences.append(f"The model allowed for {joined(terms)}.")
     if patchy := _detection_tests(screen):
         sentences.append(
             f"Missing values were not imputed. For {patchy:,} features that had them, detection "
@@ -219,7 +219,7 @@ def _inference(screen: Screen) -> list[str]:
     if screen.covariates:
         null += " of the residuals on the covariates (Freedman and Lane 1983)"
     if kept := [*["groups"] * design.grouped, *["batches"] * int(design.batches.any())]:
-        null += f", which respected the {_joined(kept)},"
+        null += f", which respected the {joined(kept)},"
     sentences = [
         f"P-values came from {null} and were adjusted over all tests by step-down maxT (Westfall "
         "and Young 1993).",
@@ -235,7 +235,3 @@ def _inference(screen: Screen) -> list[str]:
             f"{test.n_ranked:,} permutations (Golub et al. 1999)."
         )
     return sentences
-
-
-def _joined(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

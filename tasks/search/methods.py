@@ -2,9 +2,9 @@
 
 from panelforge.core.errors import listing
 from panelforge.tasks.evaluation.setup import Setup
-from panelforge.tasks.evaluation.words import counted
 from panelforge.tasks.search.spec import SearchSpec
 from panelforge.tasks.search.summary import SearchSummary
+from panelforge.tasks.wording import counted
 
 
 def search_methods(
