@@ -7,26 +7,28 @@ import numpy as np
 import pandas as pd
 
 from panelforge.core.errors import InputError, listing
-from panelforge.core.measure import TITLES, Measure, flatten, written
+from panelforge.core.measure import TITLES, written
 from panelforge.core.shards import Arrays, Document, Output, Progress, Table, TableKind
-from panelforge.methods.outcomes.choice import difference, stability
+from panelforge.methods.outcomes.choice import stability
 from panelforge.methods.outcomes.class_measures import ClassEstimate
 from panelforge.methods.outcomes.predictions import NEW_CLUSTER
 from panelforge.methods.stability import Stability
 from panelforge.tasks.evaluation import words
 from panelforge.tasks.evaluation.conclusion import Conclusion, corrected
 from panelforge.tasks.evaluation.rows import frame
-from panelforge.tasks.evaluation.summary import Interval, Record, Trend
+from panelforge.tasks.evaluation.summary import Record, Trend
 from panelforge.tasks.evaluation.trend import calls_by_level, trend_over
 from panelforge.tasks.evaluation.verdict import Discovery
 from panelforge.tasks.heatmap import heatmap
 from panelforge.tasks.search import checks
 from panelforge.tasks.search.annotation import unknown_features
+from panelforge.tasks.search.baselines import Comparison
 from panelforge.tasks.search.features import RELIABLE_FDR, FoundFeatures
 from panelforge.tasks.search.methods import search_methods
 from panelforge.tasks.search.runs import WholeSearch
 from panelforge.tasks.search.spec import SearchSpec
-from panelforge.tasks.search.summary import Baseline, Check, HeldOutCohorts, SearchSummary
+from panelforge.tasks.search.summary import Check, HeldOutCohorts, SearchSummary
+from panelforge.tasks.wording import counted
 
 _STABLE_SUBTYPE, _BATCH_SUBTYPE = 0.75, 0.7
 
@@ -41,12 +43,8 @@ class WriteUp:
         shuffled: Arrays | None,
         progress: Progress,
     ) -> None:
-        self.spec, self.setup, self.shuffled, self.progress = (
-            spec,
-            discovery.setup,
-            shuffled,
-            progress,
-        )
+        self.spec, self.setup = spec, discovery.setup
+        self.shuffled, self.progress = shuffled, progress
         found = self.found = Conclusion("search", discovery, progress, islands)
         self.study, self.outcome, [pipeline] = found.study, found.outcome, self.setup.contenders
         self.whole = WholeSearch(found.fold, pipeline)
@@ -55,6 +53,7 @@ class WriteUp:
         self.subtypes = (
             self.features.subtypes(progress) if spec.subtypes and self.study.classes else []
         )
+        self.comparison = Comparison(self.setup, *found.validated) if found.validated else None
         self.refusal = None
         try:
             _ = found.tested
@@ -64,14 +63,15 @@ class WriteUp:
     def output(self) -> Output:
         found, whole, features, context = self.found, self.whole, self.features, self.setup.context
         panel, networks = features.columns[features.panel], features.networks
+        comparison = self.comparison
         held_out = [test.scored.table().assign(cohort=test.name) for test in found.cohorts]
         frames: dict[tuple[str, TableKind], pd.DataFrame | None] = {
             ("predictions", "predictions"): self._predictions(),
             ("panels", "panels"): features.panels_table(),
             ("features", "feature_scores"): features.table(),
             ("stand_ins", "feature_scores"): features.stand_ins_table(),
-            ("performance", "measures"): self._performance(),
-            ("sizes", "measures"): self._sizes(),
+            ("performance", "measures"): comparison.performance_table() if comparison else None,
+            ("sizes", "measures"): comparison.sizes_table() if comparison else None,
             ("convergence", "records"): whole.convergence_table(),
             ("frequency", "records"): whole.frequency_table() if whole.compares_runs else None,
             ("overlap", "records"): whole.overlap_table() if whole.compares_runs else None,
@@ -102,81 +102,21 @@ class WriteUp:
         ]
         return Output(tables=tables, documents=documents)
 
-    @cached_property
-    def _baselines(self) -> dict[str, int]:
-        """Each one's candidate at the recommended size."""
-        size = self.setup.candidates[self.found.chosen].size
-        return {
-            own.name: self.setup.numbers_of(own)[own.sizes.index(size) if own.options.sizes else 0]
-            for own in self.setup.baselines
-        }
-
-    def _lead(self, baseline: int, name: str) -> Measure | None:
-        """Of the search, allowing for its choice of size."""
-        assert self.found.validated
-        stage, choice = self.found.validated
-        ours, theirs = choice.statistics.get(name), stage.estimates[baseline].statistics.get(name)
-        return difference(stage.estimates[choice.chosen], ours, theirs) if ours and theirs else None
-
     def _predictions(self) -> pd.DataFrame | None:
         if not self.found.validated:
             return None
         rows = dict(self.found.validated[0].evidence.rows)
         own = rows.pop("candidate") == self.found.chosen
-        columns = {name: cells[own] for name, cells in rows.items()} | {
-            "split": rows["split"][own] + 1
-        }
+        columns = {name: cells[own] for name, cells in rows.items()}
+        columns["split"] += 1
         return frame(columns, {"sample": self.study.samples, **self.outcome.vocabulary})
-
-    def _performance(self) -> pd.DataFrame | None:
-        """`gain` is the search's lead in a split's own measure; the main one's follows."""
-        if not self.found.validated:
-            return None
-        candidates, outcome = self.setup.candidates, self.outcome
-        rows = [
-            {
-                "pipeline": "search",
-                "size": candidates[self.found.chosen].size,
-                **flatten(corrected(*self.found.validated)),
-            }
-        ]
-        for name, at in self._baselines.items():
-            gains = {
-                "gain": self._lead(at, outcome.split_measure),
-                f"{outcome.measure}_gain": self._lead(at, outcome.measure),
-            }
-            measures = self.found.validated[0].estimates[at].measures | {
-                key: own for key, own in gains.items() if own
-            }
-            rows.append({"pipeline": name, "size": candidates[at].size, **flatten(measures)})
-        return pd.DataFrame(rows)
-
-    def _sizes(self) -> pd.DataFrame | None:
-        """Of the search at each size, and beside it its baselines' main measure."""
-        [pipeline], names = self.setup.contenders, self.outcome.headline
-        if not self.found.validated or len(pipeline.sizes) == 1:
-            return None
-        measures = [own.measures for own in self.found.validated[0].estimates]
-        shown = (flatten({name: own[name] for name in names if name in own}) for own in measures)
-        table = pd.DataFrame(
-            {"size": size, **row} for size, row in zip(pipeline.sizes, shown, strict=False)
-        )
-        for own in (own for own in self.setup.baselines if own.options.sizes):
-            found = (measures[at].get(self.outcome.measure) for at in self.setup.numbers_of(own))
-            table[f"{own.name}_{self.outcome.measure}"] = [
-                each.value if each else np.nan for each in found
-            ]
-        return table
 
     def _null(self) -> pd.DataFrame | None:
         if self.shuffled is None:
             return None
         table = self.found.null_table(self.found.validated[0]) if self.found.validated else None
-        table = (
-            pd.DataFrame({"permutation": 0, "accuracy": self.shuffled["scores"] * np.nan})
-            if table is None
-            else table
-        )
+        if table is None:
+            table = pd.DataFrame({"permutation": 0, "accuracy": self.shuffled["scores"] * np.nan})
         return table.assign(
             permutation=np.arange(len(table)) + 1, search_score=self.shuffled["scores"]
         )
@@ -207,11 +147,8 @@ class WriteUp:
         if self.study.positive is None:
             return table, None
         if len(order) < 2:
-            column, cells, order = (
-                None,
-                labels,
-                sorted(self.study.classes, key=self.study.positive.__eq__),
-            )
+            column, cells = None, labels
+            order = sorted(self.study.classes, key=self.study.positive.__eq__)
         return table, trend_over(estimate, column, cells.tolist(), order)
 
     def _subtypes_table(self) -> pd.DataFrame | None:
@@ -234,54 +171,36 @@ class WriteUp:
         return table.astype({"subtype": "Int64"}) if rows else None
 
     def _checks(self) -> list[Check]:
-        stream, context, found, name = (
-            self.setup.stream.child("checks"),
-            self.setup.context,
-            [],
-            self.outcome.measure,
-        )
+        stream, context, found = self.setup.stream.child("checks"), self.setup.context, []
         if self.study.classes:
             found = checks.check_noise(context, stream, self.progress) if self.study.spectra else []
             found += checks.check_handling(self.spec, context, stream)
-        if self.found.validated and (gain := self._lead(self._baselines["random"], name)):
-            random = self.found.validated[0].estimates[self._baselines["random"]].measures[name]
-            flagged = gain.low <= 0 and random.low > self.outcome.chance
-            finding = (
-                f"For random panels of the same size, {TITLES[name]} is {random.written(name)}."
-            )
-            if flagged:
-                finding += (
-                    " That is above chance and not clearly below the search, so this study "
-                    "cannot show that the chosen features are special."
-                )
-            found.append(
-                Check(check="random panels", flagged=flagged, finding=finding, **random._asdict())
-            )
-        return found
+        return found + (self.comparison.check_random_panels() if self.comparison else [])
 
     def _summary(self) -> SearchSummary:
         found, whole, features, shuffled = self.found, self.whole, self.features, self.shuffled
         score, fields = whole.score(features.panel), found.fields(found.validated)
         evaluations = [own.totals.evaluations for own in found.discovery.evidence]
         evaluations += [own["evaluations"] for own in (shuffled, found.discovery.null) if own]
-        if found.validated:
-            stage = found.validated[0]
+        if self.comparison:
+            stage = self.comparison.stage
             counts = stage.evidence.selections.of(found.chosen)[1]
-            fields |= {
-                "p": fields["chance"].p,
-                "stability": stability(counts, stage.splits, whole.search.features),
-            }
-            fields["baselines"] = {name: self._baseline(at) for name, at in self._baselines.items()}
+            fields["p"], fields["baselines"] = fields["chance"].p, self.comparison.summaries()
+            fields["stability"] = stability(counts, stage.splits, whole.search.features)
         if self.study.citations is not None:
             cited = np.asarray(self.study.citations)[features.columns]
             fields["median_citations"] = {
                 "panel": np.median(cited[features.panel]),
                 "candidates": np.median(cited),
             }
-        reached = (
-            None if shuffled is None else shuffled["scores"] >= whole.score(whole.fittest) - 1e-12
-        )
-        tested = found.on_cohorts
+        fields["search_score_p"] = fields["shuffled_search_score"] = fields["holdout"] = None
+        if shuffled is not None:
+            reached = shuffled["scores"] >= whole.score(whole.fittest) - 1e-12
+            fields["search_score_p"] = (reached.sum() + 1) / (len(reached) + 1)
+            fields["shuffled_search_score"] = shuffled["scores"].mean()
+        if tested := found.on_cohorts:
+            samples = len(tested[0].ids)
+            fields["holdout"] = HeldOutCohorts(samples=samples, measures=corrected(*tested))
         summary = SearchSummary(
             headline=[],
             warnings=[],
@@ -291,16 +210,11 @@ class WriteUp:
             search_scores=dict(
                 zip(("min", "median", "max"), np.quantile(whole.scores, (0, 0.5, 1)), strict=True)
             ),
-            search_score_p=None if reached is None else (reached.sum() + 1) / (len(reached) + 1),
-            shuffled_search_score=shuffled["scores"].mean() if shuffled else None,
             evaluations=whole.evaluations + sum(int(own.sum()) for own in evaluations),
             candidates=whole.search.features,
             union=len(features.union),
             reliable=len(features.reliable) if features.stability else None,
             checks=self._checks(),
-            holdout=HeldOutCohorts(samples=len(tested[0].ids), measures=corrected(*tested))
-            if tested
-            else None,
             subtypes={
                 self.study.classes[own.code]: own.stability.tolist()
                 for own in self.subtypes
@@ -310,26 +224,8 @@ class WriteUp:
         opening, closing = search_methods(
             self.spec, self.setup, summary, networks=bool(features.networks)
         )
-        return words.spoken(
-            found,
-            summary,
-            opening,
-            list(self._findings(summary)),
-            list(self._concerns(summary)),
-            closing,
-        )
-
-    def _baseline(self, at: int) -> Baseline:
-        assert self.found.validated
-        measures, lead = (
-            self.found.validated[0].estimates[at].measures,
-            self._lead(at, self.outcome.measure),
-        )
-        shown = {name: measures[name] for name in self.outcome.headline if name in measures}
-        if gain := self._lead(at, self.outcome.split_measure):
-            shown["gain"] = gain
-        title = self.setup.candidates[at].pipeline.selector.title
-        return Baseline(title=title, measures=shown, lead=Interval.of(lead) if lead else None)
+        findings, concerns = list(self._findings(summary)), list(self._concerns(summary))
+        return words.spoken(found, summary, opening, findings, concerns, closing)
 
     def _findings(self, summary: SearchSummary) -> Iterator[str]:
         name, own = summary.measure, self.outcome.split_measure
@@ -342,7 +238,7 @@ class WriteUp:
             yield f"On the same folds and at that size, {TITLES[name]} is {listing(rivals)}."
         if summary.reliable is not None:
             stable, panel = self.features.reliable, self.features.panel
-            reliable = words.counted(summary.reliable, "reliable feature")
+            reliable = counted(summary.reliable, "reliable feature")
             yield (
                 f"Stability selection finds {reliable} at an FDR of {RELIABLE_FDR:.0%}"
                 + f"; the panel has {np.isin(panel, stable).sum()} of them" * bool(len(stable))
