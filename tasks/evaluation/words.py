@@ -268,7 +268,7 @@ def methods(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
     if summary.permutations:
         what = (
             "The test outcomes were shuffled"
-            if summary.cohorts
+            if summary.scheme == "holdout"
             else "All of it was repeated on outcomes shuffled"
         )
         yield f"{what} {counted(summary.permutations, 'time')} for a P (Radmacher et al. 2002)."

@@ -282,6 +282,11 @@ def test_the_locked_model_scores_a_second_cohort():
     )
 
 
+def test_the_methods_say_that_the_search_is_shuffled_even_beside_a_test_cohort():
+    results = search(planted(cohorts={"new": planted(20, seed=5)}), permutations=1)
+    assert "All of it was repeated on outcomes shuffled" in summary(results)["methods"]
+
+
 @pytest.mark.parametrize("classifier", ["svm_ap", "dlda", "mlhd", "knn", "cluster_map"])
 def test_gaps_constants_and_a_class_of_two_are_handled(classifier):
     study = planted(samples=30, features=12, effect=3)
