@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from panelforge.core.measure import Measure, written
 from panelforge.core.results import JobResults
+from panelforge.core.wording import counted
 from panelforge.report.reading import summary_of
 from panelforge.report.study import StudyFacts
-from panelforge.report.wording import counted, title_of
+from panelforge.report.wording import title_of
 from panelforge.tasks.evaluation.summary import EvaluationSummary
 
 _MOST_MEASURES = 3

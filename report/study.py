@@ -3,9 +3,10 @@
 from pydantic import BaseModel
 
 from panelforge.core.results import JobResults
+from panelforge.core.wording import class_name, counted, series
 from panelforge.methods.preprocess.recipe import Recipe
 from panelforge.report.blocks import Listing
-from panelforge.report.wording import capital, counted, percent, series
+from panelforge.report.wording import capital, percent
 
 # Cramér's V from which an association is commonly called more than weak.
 _CONFOUNDED = 0.3
@@ -62,9 +63,7 @@ class StudyFacts(BaseModel, frozen=True):
         return cls.model_validate(results.study)
 
     def class_name(self, name: str) -> str:
-        """A class called 1 or True reads better with its column."""
-        coded = name.casefold() in ("true", "false", "yes", "no") or name.isdecimal()
-        return f"{self.columns.get('label', 'class')} = {name}" if coded else name
+        return class_name(name, self.columns)
 
     @property
     def measured(self) -> str:

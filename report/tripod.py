@@ -2,11 +2,12 @@
 
 from panelforge.core.measure import TITLES
 from panelforge.core.results import JobResults
+from panelforge.core.wording import counted, series
 from panelforge.report import study as data
 from panelforge.report.blocks import Listing
 from panelforge.report.opening import Recommendation
 from panelforge.report.study import StudyFacts
-from panelforge.report.wording import capital, counted, interval, series
+from panelforge.report.wording import capital, interval
 
 _OUTPUTS = {
     "classes": "A class, with its probability where the model is calibrated.",

@@ -1,6 +1,4 @@
-"""Numbers and lists as a reader expects them. What is missing is a dash."""
-
-from collections.abc import Iterable
+"""Numbers and names as a reader expects them. What is missing is a dash."""
 
 from panelforge.core.measure import TITLES, Measure, written
 
@@ -49,15 +47,3 @@ def title_of(measure: str) -> str:
 def feature_name(feature: str, symbol: str | None) -> str:
     """Such as "ESR1 (205225_at)"."""
     return f"{symbol} ({feature})" if symbol and symbol != feature else feature
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def series(items: Iterable[object], most: int = 30) -> str:
-    """Such as "a, b and c"."""
-    words = [str(item) for item in items]
-    if len(words) > most:
-        words[most:] = [f"{len(words) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -1,4 +1,4 @@
-"""A result table's columns in the four types that results have, and as JSON."""
+"""A result table's columns in the four types that results have, as JSON, and packed."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -26,6 +26,21 @@ def to_frame(columns: Mapping[str, pa.Array]) -> pd.DataFrame:
         },
         copy=False,
     )
+
+
+def pack(columns: Mapping[str, pa.Array]) -> bytes:
+    """As a compressed Arrow stream."""
+    batch, stream = pa.record_batch(dict(columns)), pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    with pa.ipc.new_stream(stream, batch.schema, options=options) as writer:
+        writer.write(batch)
+    return bytes(stream.getvalue())
+
+
+def unpack(packed: bytes) -> dict[str, pa.Array]:
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    batch = pa.ipc.open_stream(packed, options=options).read_next_batch()
+    return dict(zip(batch.schema.names, batch.columns, strict=True))
 
 
 def type_name(cells: pa.Array) -> str:

@@ -3,6 +3,8 @@
 A table is stored in parts. A column whose name and type its SQL table has goes there, and the
 others go into the JSON column `extra`; each part records which went where, and in what order. It
 also records the value of a column that has only one, which then need not be bound or fetched.
+
+The rows are there for SQL. A long part also keeps its columns `packed`, which read far faster.
 """
 
 import hashlib
@@ -29,6 +31,7 @@ from panelforge.storage.text import valid_document
 # A row's id is its part's id times this, plus its position. A part is then a range of the
 # primary key, and inserting a row updates no other index.
 _PART_ROWS = 20_000
+_FEWEST_PACKED = 1000
 _BOOKKEEPING = ("id", "job_id", "result", "extra")
 
 
@@ -38,10 +41,12 @@ def write_results(connection: Connection, job_id: str, shard_number: int, output
         place = {"job_id": job_id, "result": table.name}
         for start in range(0, max(len(table.frame), 1), _PART_ROWS):
             frame = table.frame.iloc[start : start + _PART_ROWS]
-            layout, cells = _lay_out(frame, target)
+            found = columns.to_columns(frame)
+            layout, cells = _lay_out(found, len(frame), target)
+            packed = columns.pack(found) if len(frame) >= _FEWEST_PACKED else None
+            part = {"shard_number": shard_number, "kind": table.kind, "layout": layout}
             added: Any = connection.execute(
-                result_parts.insert(),
-                place | {"shard_number": shard_number, "kind": table.kind, "layout": layout},
+                result_parts.insert(), place | part | {"packed": packed}
             )
             ids = np.arange(len(frame)) + added.inserted_primary_key.id * _PART_ROWS
             insert_rows(connection, target, pa.table({"id": ids, **cells}), place | layout["same"])
@@ -101,9 +106,11 @@ def delete_results(connection: Connection, job_id: str) -> None:
     connection.execute(documents.delete().where(documents.c.job_id == job_id))
 
 
-def _lay_out(frame: pd.DataFrame, table: Table) -> tuple[Document, dict[str, pa.Array]]:
+def _lay_out(
+    found: dict[str, pa.Array], rows: int, table: Table
+) -> tuple[Document, dict[str, pa.Array]]:
     described, typed, extra, same = [], {}, {}, {}
-    for name, cells in columns.to_columns(frame).items():
+    for name, cells in found.items():
         type_name = columns.type_name(cells)
         column = None if name in _BOOKKEEPING else table.c.get(name)
         if cells.null_count == len(cells):
@@ -119,13 +126,16 @@ def _lay_out(frame: pd.DataFrame, table: Table) -> tuple[Document, dict[str, pa.
         described.append({"name": name, "type": type_name, "in": place, "negative_zeros": zeros})
     if extra:
         typed["extra"] = columns.to_json(extra)
-    return {"rows": len(frame), "columns": described, "same": same}, typed
+    return {"rows": rows, "columns": described, "same": same}, typed
 
 
 def _read_parts(store: Store, job_id: str, serial: int, name: str) -> Iterator[pd.DataFrame]:
     with store.read() as connection:
         parts = connection.execute(
-            select(*result_parts.c["id", "kind", "layout"])
+            select(
+                *result_parts.c["id", "kind", "layout"],
+                result_parts.c.packed.is_not(None).label("is_packed"),
+            )
             .where(result_parts.c.job_id == job_id, result_parts.c.result == name)
             .order_by(result_parts.c.shard_number, result_parts.c.id)
         ).all()
@@ -133,10 +143,21 @@ def _read_parts(store: Store, job_id: str, serial: int, name: str) -> Iterator[p
     if not parts:
         raise KeyError(f"Job {job_id} has no table {name!r}")
     for part in [part for part in parts if part.layout["rows"]] or parts[:1]:
-        yield patiently(partial(_read_part, store, job_id, serial, part))
+        read = _read_packed if part.is_packed else _read_rows
+        yield patiently(partial(read, store, job_id, serial, part))
 
 
-def _read_part(store: Store, job_id: str, serial: int, part: Any) -> pd.DataFrame:
+def _read_packed(store: Store, job_id: str, serial: int, part: Any) -> pd.DataFrame:
+    with store.read() as connection:
+        packed = connection.scalar(
+            select(result_parts.c.packed).where(result_parts.c.id == part.id)
+        )
+    if packed is None:
+        raise DeletedError(job_id)
+    return columns.to_frame(columns.unpack(packed))
+
+
+def _read_rows(store: Store, job_id: str, serial: int, part: Any) -> pd.DataFrame:
     table, length = RESULT_TABLES[part.kind], part.layout["rows"]
     typed, extra, empty = (
         pa.schema(

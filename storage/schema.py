@@ -20,7 +20,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "2"
+REVISION = "3"
 VERSION_TABLE = "panelforge_version"
 
 metadata = MetaData()
@@ -157,6 +157,7 @@ result_parts = Table(
     _required("shard_number", Integer),
     _required("kind", Text),
     _required("layout", JSON),
+    Column("packed", LargeBinary),
     Index("ix_result_parts_job", "job_id", "result"),
     sqlite_autoincrement=True,
 )

@@ -113,6 +113,10 @@ class JobSpec:
             raise InputError(f"The job names no analysis. Add one of {choices}; it may be empty.")
         return cls(header.seed, preprocess, analyses, header.name)
 
+    @property
+    def needs_labels(self) -> bool:
+        return any(table.needs_labels for table in self.analyses.values())
+
     def to_document(self) -> Document:
         tables = {"preprocess": self.preprocess, **self.analyses}
         return {"seed": self.seed} | {

@@ -156,8 +156,7 @@ def _prepare(
         reading = {key: given.pop(key) for key in ReadOptions.model_fields if key in given}
         preprocess = {key: given.pop(key) for key in preprocessing if key in given}
         spec = JobSpec.parse({"preprocess": preprocess, **given})
-    needs_labels = any(table.needs_labels for table in spec.analyses.values())
-    study = _read(data, labels, reading, needs_labels=needs_labels, progress=progress)
+    study = _read(data, labels, reading, needs_labels=spec.needs_labels, progress=progress)
     return spec, study, Path(data) if isinstance(data, str | os.PathLike) else None
 
 

@@ -133,7 +133,7 @@ def run_job(
 def _read(data: DataSpec, spec: JobSpec) -> Study:
     from panelforge.formats.reader import read_study
 
-    study = read_study(data, needs_labels=any(t.needs_labels for t in spec.analyses.values()))
+    study = read_study(data, needs_labels=spec.needs_labels)
     classes = f" in {len(study.classes)} classes" if study.labels else ""
     note(f"Read {len(study.samples):,} samples{classes}, with {len(study.features):,} features.")
     for remark in study.notes:

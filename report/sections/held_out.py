@@ -5,22 +5,14 @@ from dataclasses import replace
 
 from panelforge.core.measure import TITLES, Measure
 from panelforge.core.results import JobResults
+from panelforge.core.wording import counted, series
 from panelforge.report.blocks import MOST_ROWS, Listing, Names, Section
 from panelforge.report.plots import held_out as plots
 from panelforge.report.plots import measures
 from panelforge.report.plots.measures import Row
 from panelforge.report.reading import figure_of
 from panelforge.report.study import StudyFacts
-from panelforge.report.wording import (
-    counted,
-    difference,
-    feature_name,
-    interval,
-    number,
-    p_value,
-    series,
-    title_of,
-)
+from panelforge.report.wording import difference, feature_name, interval, number, p_value, title_of
 from panelforge.tasks.evaluation.summary import (
     EvaluationSummary,
     HeldOutFigures,

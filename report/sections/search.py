@@ -4,12 +4,13 @@ import pandas as pd
 
 from panelforge.core.measure import TITLES, Measure
 from panelforge.core.results import JobResults
+from panelforge.core.wording import series
 from panelforge.report.blocks import Section
 from panelforge.report.plots import heatmap, measures, networks, selection
 from panelforge.report.plots.measures import Row
 from panelforge.report.reading import feature_labels, figure_of, measure_in, rows_of, summary_of
 from panelforge.report.sections import held_out, search_tables
-from panelforge.report.wording import capital, p_value, series
+from panelforge.report.wording import capital, p_value
 from panelforge.tasks.markers.summary import Heatmap
 from panelforge.tasks.search.summary import MeanSpectra, NetworkFigures, SearchSummary
 

@@ -6,10 +6,11 @@ from collections.abc import Callable
 import pandas as pd
 
 from panelforge.core.results import JobResults
+from panelforge.core.wording import series
 from panelforge.report.blocks import Listing
 from panelforge.report.reading import feature_names, rows_of, texts
 from panelforge.report.sections import held_out
-from panelforge.report.wording import number, p_value, percent, series
+from panelforge.report.wording import number, p_value, percent
 from panelforge.tasks.search.summary import Check, SearchSummary
 
 _MOST_SETS, _MOST_CALLS, _MOST_NOTES, _LONGEST_NOTE = 10, 6, 2, 80

@@ -3,11 +3,12 @@
 import pandas as pd
 
 from panelforge.core.results import JobResults
+from panelforge.core.wording import counted
 from panelforge.report.blocks import Listing, Section
 from panelforge.report.plots import selection
 from panelforge.report.reading import feature_labels, feature_names, rows_of
 from panelforge.report.sections.held_out import MOST_LISTED_FEATURES, whole_panel
-from panelforge.report.wording import counted, number, p_value, percent
+from panelforge.report.wording import number, p_value, percent
 from panelforge.tasks.validate.summary import ValidateSummary
 
 _MOST_OUTSIDERS = 5

@@ -63,6 +63,7 @@ def _add_curves(
     shown = list(dict.fromkeys([summary.pipeline, *titles]))[:_MOST_LINES]
     own = {pipeline: table[table["pipeline"] == pipeline] for pipeline in shown}
     largest, chance = table["train_size"].max(), held_out.chance_of(summary)
+    sizes = {each.pipeline: each.size for each in summary.pipelines}
     by_size = {
         titles[pipeline]: _line(rows[rows["train_size"] == largest], "size", name)
         for pipeline, rows in own.items()
@@ -73,9 +74,8 @@ def _add_curves(
             "highest points flatter. The ring is the recommended one, and the shading its "
             "pipeline’s 95% interval."
         )
-        arguments = by_size, "Features", name, chance, summary.size
+        arguments = by_size, "Features", name, chance, sizes[summary.pipeline]
         found.chart("sizes", "Performance against panel size", caption, plots.curves, *arguments)
-    sizes = {each.pipeline: each.size for each in summary.pipelines}
     by_samples = {
         titles[pipeline]: _line(rows[rows["size"] == sizes[pipeline]], "train_size", name)
         for pipeline, rows in own.items()

@@ -7,22 +7,16 @@ import numpy as np
 
 from panelforge.core.errors import listing
 from panelforge.core.measure import TITLES, Measure, written
+from panelforge.core.wording import class_name, counted, series
 from panelforge.tasks.confounding import describe_batches
 from panelforge.tasks.evaluation.conclusion import Conclusion
 from panelforge.tasks.evaluation.summary import AddedValue, EvaluationSummary
-from panelforge.tasks.wording import counted, joined
 
 Summary = TypeVar("Summary", bound=EvaluationSummary)
 
 _STRONG_CONFOUNDING = 0.5
 _FEW_GROUPS, _FEW_EVENTS = 5, 20
 _NAMED_FEATURES = 5
-
-
-def class_name(found: Conclusion, name: str | None) -> str:
-    """A class called 1 or True reads better with its column."""
-    coded = str(name).casefold() in ("true", "false", "yes", "no") or str(name).isdecimal()
-    return f"{found.study.titles.get('label', 'class')} = {name}" if coded else str(name)
 
 
 def stated(measures: Mapping[str, Measure], names: list[str]) -> str:
@@ -32,7 +26,7 @@ def stated(measures: Mapping[str, Measure], names: list[str]) -> str:
         value, low, high = (written(name, end) for end in measures[name])
         said = f"{value} ({low} to {high})" if parts else f"is {measures[name].written(name)}"
         parts.append(f"{TITLES[name]} {said}")
-    return joined(parts) or "performance is undefined"
+    return series(parts) or "performance is undefined"
 
 
 def cross_validation(found: Conclusion) -> str:
@@ -90,7 +84,8 @@ def headline(found: Conclusion, summary: EvaluationSummary) -> Iterator[str]:
             rate = "specificity" if rule.specificity else "sensitivity"
             cut = f" at a threshold learnt for {getattr(rule, rate):.4g} {rate}"
         rates = stated(measures, ["sensitivity", "specificity"])
-        yield f"With {class_name(found, summary.positive)} as positive{cut}, {rates}."
+        positive = class_name(summary.positive, found.study.titles)
+        yield f"With {positive} as positive{cut}, {rates}."
     if added := summary.added_value:
         yield _added_value(added, found.outcome.chance)
     for cohort in summary.cohorts:

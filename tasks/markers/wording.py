@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 
+from panelforge.core.wording import series
 from panelforge.methods.resampling.permutations import Labellings
 from panelforge.tasks.markers.modelled import ModelledScreen
 from panelforge.tasks.markers.screen import Note, Screen
 from panelforge.tasks.markers.summary import Marker, MarkerCounts, MarkersSummary
 from panelforge.tasks.markers.tables import MarkerTables
-from panelforge.tasks.wording import joined
 
 _TOP = 15
 _DESCRIPTIONS = ("description", "name", "symbol", "gene_symbol", "gene symbol")
@@ -142,7 +142,7 @@ def _found(screen: Screen, number: int) -> str:
     if screen.outcome != "classes":
         claim = f"{'is' if number < 2 else 'are'} associated with {_outcome(screen)}"
     if screen.covariates:
-        claim += f", given {joined(screen.covariates)},"
+        claim += f", given {series(screen.covariates)},"
     return f"{_count(number).capitalize()} of {len(screen.measurements):,} features {claim}"
 
 
@@ -197,7 +197,7 @@ def _model(screen: Screen) -> list[str]:
         sentences.append("Replicates within a group were averaged.")
     batched = screen.context.design.batches.any()
     if terms := [*screen.covariates, *["batch"] * int(batched), *["group"] * rows.matched]:
-        sentences.append(f"The model allowed for {joined(terms)}.")
+        sentences.append(f"The model allowed for {series(terms)}.")
     if patchy := _detection_tests(screen):
         sentences.append(
             f"Missing values were not imputed. For {patchy:,} features that had them, detection "
@@ -219,7 +219,7 @@ def _inference(screen: Screen) -> list[str]:
     if screen.covariates:
         null += " of the residuals on the covariates (Freedman and Lane 1983)"
     if kept := [*["groups"] * design.grouped, *["batches"] * int(design.batches.any())]:
-        null += f", which respected the {joined(kept)},"
+        null += f", which respected the {series(kept)},"
     sentences = [
         f"P-values came from {null} and were adjusted over all tests by step-down maxT (Westfall "
         "and Young 1993).",

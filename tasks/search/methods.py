@@ -1,10 +1,10 @@
 """The search's own sentences in the methods paragraph."""
 
 from panelforge.core.errors import listing
+from panelforge.core.wording import counted
 from panelforge.tasks.evaluation.setup import Setup
 from panelforge.tasks.search.spec import SearchSpec
 from panelforge.tasks.search.summary import SearchSummary
-from panelforge.tasks.wording import counted
 
 
 def search_methods(

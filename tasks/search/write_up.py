@@ -9,6 +9,7 @@ import pandas as pd
 from panelforge.core.errors import InputError, listing
 from panelforge.core.measure import TITLES, written
 from panelforge.core.shards import Arrays, Document, Output, Progress, Table, TableKind
+from panelforge.core.wording import class_name, counted
 from panelforge.methods.outcomes.choice import stability
 from panelforge.methods.outcomes.class_measures import ClassEstimate
 from panelforge.methods.outcomes.predictions import NEW_CLUSTER
@@ -28,7 +29,6 @@ from panelforge.tasks.search.methods import search_methods
 from panelforge.tasks.search.runs import WholeSearch
 from panelforge.tasks.search.spec import SearchSpec
 from panelforge.tasks.search.summary import Check, HeldOutCohorts, SearchSummary
-from panelforge.tasks.wording import counted
 
 _STABLE_SUBTYPE, _BATCH_SUBTYPE = 0.75, 0.7
 
@@ -253,7 +253,7 @@ class WriteUp:
         yield line
         for label, stabilities in summary.subtypes.items():
             count = sum(each >= _STABLE_SUBTYPE for each in stabilities)
-            divided = words.class_name(self.found, label)
+            divided = class_name(label, self.found.study.titles)
             yield f"{divided} divides into {len(stabilities)} subtypes, {count} of them stable."
 
     def _concerns(self, summary: SearchSummary) -> Iterator[str]:

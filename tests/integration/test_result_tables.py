@@ -23,8 +23,10 @@ CELLS = {
 NAMES = ["feature", "class", "size", "split", "p", "score", "value", "id", "extra", 'o"dd %s']
 
 
-@pytest.fixture
-def store(store_url):
+@pytest.fixture(params=["rows", "packed"])
+def store(store_url, request, monkeypatch):
+    fewest = 1 if request.param == "packed" else 10**9
+    monkeypatch.setattr("panelforge.storage.results._FEWEST_PACKED", fewest)
     return Store(store_url)
 
 
