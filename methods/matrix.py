@@ -5,7 +5,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from panelforge.methods.arrays import Floats, Ints
+from panelforge.methods.arrays import Floats, Ints, aligned
 
 Part: TypeAlias = slice | Ints
 
@@ -59,7 +59,7 @@ def centred_gram(x: Matrix) -> Floats:
 
 def centred_columns(x: Matrix) -> Floats:
     """A copy as features × samples, with each feature's mean taken off."""
-    columns = np.empty(x.shape[::-1])
+    columns = aligned(x.shape[::-1], zeros=False)
     for part, block in by_columns(x):
         np.subtract(block.T, block.mean(axis=0)[:, None], out=columns[part])
     return columns

@@ -94,6 +94,8 @@ def from_json(objects: pa.Array, types: pa.Schema) -> dict[str, pa.Array]:
 def float_text(cells: pa.Array) -> pa.Array:
     """The shortest text that reads back as the same float, and never as an integer."""
     text = cells.cast(pa.string())
+    if not pc.any(pc.equal(pc.floor(cells), cells)).as_py():
+        return text
     whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
     return pc.if_else(whole, pc.binary_join_element_wise(text, ".0", ""), text)
 

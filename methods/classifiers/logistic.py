@@ -7,6 +7,7 @@ from panelforge.methods.classifiers.base import Training, Weights
 from panelforge.methods.classifiers.discriminant import Discriminant
 from panelforge.methods.classifiers.regression import reduced
 from panelforge.methods.jit import helper, kernel
+from panelforge.methods.kernels.inlined.loops import add, dot
 from panelforge.methods.kernels.moments import moments_of_all
 from panelforge.methods.options import StepOptions
 from panelforge.methods.steps import Shape
@@ -121,9 +122,7 @@ def _times_hessian(
         for i in range(samples):
             move[i] = 0.0
         for j in range(len(terms)):
-            term, factor = terms[j], way[code, j]
-            for i in range(samples):
-                move[i] += factor * term[i]
+            add(move, way[code, j], terms[j])
         for i in range(samples):
             means[i] += shares[code, i] * move[i]
     for code in range(classes):
@@ -131,18 +130,14 @@ def _times_hessian(
         for i in range(samples):
             move[i] = weights[i] * shares[code, i] * (move[i] - means[i])
         for j in range(len(terms)):
-            term, total = terms[j], ridge[j] * way[code, j]
-            for i in range(samples):
-                total += term[i] * move[i]
-            out[code, j] = total
+            out[code, j] = ridge[j] * way[code, j] + dot(terms[j], move)
 
 
 @helper
 def _inner(a: Floats, b: Floats) -> float:
     total = 0.0
     for code in range(len(a)):
-        for j in range(a.shape[1]):
-            total += a[code, j] * b[code, j]
+        total += dot(a[code], b[code])
     return total
 
 

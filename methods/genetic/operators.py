@@ -10,6 +10,7 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.jit import helper, kernel
+from panelforge.methods.kernels.inlined.loops import copy
 
 # With a range of sizes: how often a parent is an elite, and a child changes its size.
 _ELITE_PARENTS = 0.25
@@ -168,12 +169,6 @@ def _among(panel: Ints, panels: Ints, rows: int) -> bool:
 
 
 @helper
-def _copy(target: Ints, source: Ints) -> None:
-    for at in range(len(source)):
-        target[at] = source[at]
-
-
-@helper
 def _worst(losses: Floats, population: int) -> int:
     worst = 0
     for row in range(population):
@@ -203,8 +198,8 @@ def breed(
     for _ in range(len(children) // 2):
         first, second = _parents(losses, rules, random)
         mother, father = panels[first], panels[second]
-        _copy(pair[0], mother)
-        _copy(pair[1], father)
+        copy(pair[0], mother)
+        copy(pair[1], father)
         if random.random() < rules.crossover:
             _cross(mother, father, pair[0], pair[1], features, random)
         for twin in range(2):
@@ -212,7 +207,7 @@ def breed(
             _mutate(child, features, proposals, rules, random)
             if not _among(child, panels, len(panels)) and not _among(child, children, kept):
                 elite = rules.population + size_of(child, features) - rules.smallest
-                _copy(children[kept], child)
+                copy(children[kept], child)
                 bounds[kept] = max(worst, losses[elite])
                 kept += 1
     return kept
@@ -228,14 +223,14 @@ def admit(
         panel, loss = children[child], scores[child]
         elite = rules.population + size_of(panel, features) - rules.smallest
         if loss < losses[elite]:
-            _copy(panels[elite], panel)
+            copy(panels[elite], panel)
             losses[elite], improved = loss, True
         worst = _worst(losses, rules.population)
         if loss <= losses[worst] and not _among(panel, panels, rules.population):
             # Newcomers go last, so that of equally poor members the oldest leaves first.
             for row in range(worst, rules.population - 1):
-                _copy(panels[row], panels[row + 1])
+                copy(panels[row], panels[row + 1])
                 losses[row] = losses[row + 1]
-            _copy(panels[rules.population - 1], panel)
+            copy(panels[rules.population - 1], panel)
             losses[rules.population - 1] = loss
     return improved

@@ -12,8 +12,8 @@ from panelforge.methods.resampling.design import Design
 
 # A binary classifier's record: where its members and memory start, the group that it is fitted
 # without, and the solver's own counters.
-_SIZE, _MEMBERS, _MEMORY, _HELD_OUT, _TALLIES = range(5)
-_RECORD = _TALLIES + active_set.TALLIES
+_SIZE, _MEMBERS, _MEMORY, _HELD_OUT, _COUNTERS = range(5)
+_RECORD = _COUNTERS + active_set.COUNTERS
 _UNFITTED, _NOBODY = -2, -1
 _FAVOURITES = 3  # classes tried as unbeaten before every vote is counted
 
@@ -62,7 +62,7 @@ def _first_wins(t: _Trial, a: int, b: int) -> bool:
     """The decision on the sample between classes a < b, fitted without the sample's group."""
     record = pointer(t.records, (a * t.classes + b) * _RECORD)
     size, members = record[_SIZE], pointer(t.members, record[_MEMBERS])
-    m = active_set.machine(size, pointer(t.memory, record[_MEMORY]), pointer(record, _TALLIES))
+    m = active_set.svm_at(size, pointer(t.memory, record[_MEMORY]), pointer(record, _COUNTERS))
     if record[_HELD_OUT] == _UNFITTED:
         for place in range(size):
             m.sign[place] = 1.0 if t.labels[members[place]] == a else -1.0

@@ -61,7 +61,7 @@ def fit_svms(gram: Floats, signs: Floats, c: float) -> tuple[Floats, Floats]:
         float(c),
         aligned((active_set.memory_needed(largest),), zeros=False),
         np.empty(samples, dtype=np.int64),
-        np.zeros(active_set.TALLIES, dtype=np.int64),
+        np.zeros(active_set.COUNTERS, dtype=np.int64),
         out,
     )
     return out[:, :-1], out[:, -1]
@@ -92,7 +92,7 @@ def _solve(
         if abs(balance) == size:  # one class, or none: it always wins
             out[svm, samples] = np.sign(balance)
             continue
-        m = active_set.machine(size, pointer(memory, 0), pointer(counters, 0))
+        m = active_set.svm_at(size, pointer(memory, 0), pointer(counters, 0))
         for sample in range(size):
             m.sign[sample] = signs[svm, members[sample]]
         active_set.fit(m, pointer(gram, 0), samples, pointer(members, 0), cost)

@@ -9,13 +9,14 @@ A state is one vector: columns × outputs coefficients, then outputs × samples 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.jit import helper, kernel
+from panelforge.methods.kernels.inlined.loops import add, combine, copy, dot, exp
 from panelforge.methods.survival.risk_sets import RiskSets
 
 Singles = NDArray[np.float32]
@@ -66,42 +67,6 @@ class Work(NamedTuple):
 
 
 @helper
-def _exp(x: float) -> float:
-    """Within 1e-12 where it matters. Unlike the C library's, it vectorises."""
-    x = min(max(x, -200.0), 200.0) / 1024
-    x = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
-    for _ in range(10):
-        x *= x
-    return x
-
-
-@helper
-def _dot(left: Any, right: Any) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
-
-
-@helper
-def _combine(out: Floats, left: Floats, factor: float, right: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = left[i] + factor * right[i]
-
-
-@helper
-def _add(out: Floats, factor: float, vector: Any) -> None:
-    for i in range(len(out)):
-        out[i] += factor * vector[i]
-
-
-@helper
-def _copy(out: Floats, vector: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = vector[i]
-
-
-@helper
 def _expected_events(
     sets: RiskSets, weights: Floats, predictors: Floats, out: Floats, spare: Floats
 ) -> None:
@@ -112,7 +77,7 @@ def _expected_events(
         if weights[i] > 0 and predictors[i] > top:
             top = predictors[i]
     for i in range(samples):
-        out[i] = weights[i] * _exp(predictors[i] - top)
+        out[i] = weights[i] * exp(predictors[i] - top)
     total = tails[samples] = 0.0
     for i in range(samples - 1, -1, -1):
         total += out[np.uint64(sets.order[i])]
@@ -145,7 +110,7 @@ def _linearise(
         for k in range(outputs):
             own, odds = predictors[k * samples :], curvatures[k * samples :]
             for i in range(samples):
-                odds[i] = _exp(own[i])
+                odds[i] = exp(own[i])
                 totals[i] += odds[i]
     for k in range(outputs):
         targets, residual = problem.targets[k], residuals[k * samples :]
@@ -159,7 +124,7 @@ def _linearise(
                 curvature[i] = weights[i]
         elif family == LOGISTIC:
             for i in range(samples):
-                chance = 1 / (1 + _exp(-predictors[i]))
+                chance = 1 / (1 + exp(-predictors[i]))
                 residual[i] = weights[i] * (targets[i] - chance)
                 curvature[i] = weights[i] * chance * (1 - chance)
         else:
@@ -202,7 +167,7 @@ def _sweep(
             continue
         column, size = problem.matrix[problem.columns[j]], 0.0
         for k in range(outputs):
-            pulls[k] = _dot(column, residuals[k * samples :])
+            pulls[k] = dot(column, residuals[k * samples :])
             size += pulls[k] ** 2
         if not was_in and size <= (l1 * scale) ** 2:
             continue
@@ -272,17 +237,17 @@ def _mix(
     gram, system = algebra[0], algebra[1]
     newest, used = (count - 1) % MEMORY, min(count, MEMORY)
     for a in range(used):
-        gram[a, newest] = gram[newest, a] = _dot(steps[a], steps[newest])
+        gram[a, newest] = gram[newest, a] = dot(steps[a], steps[newest])
     for a in range(used):
-        _copy(system[a], gram[a])
+        copy(system[a], gram[a])
         system[a, a] = gram[a, a] * (1 + 1e-9) + 1e-200
-        system[a, MEMORY] = _dot(steps[a], step)
+        system[a, MEMORY] = dot(steps[a], step)
     for a in range(used):
         for b in range(used):
             if b != a:
-                _add(system[b], -system[b, a] / system[a, a], system[a])
+                add(system[b], -system[b, a] / system[a, a], system[a])
     for a in range(used):
-        _add(state, -system[a, MEMORY] / system[a, a], ends[a])
+        add(state, -system[a, MEMORY] / system[a, a], ends[a])
 
 
 @helper
@@ -304,8 +269,8 @@ def _solve(
         for k in range(outputs):
             if end[j * outputs + k]:
                 own = predictors[k * samples : (k + 1) * samples]
-                _add(own, end[j * outputs + k], problem.matrix[problem.columns[j]])
-    _copy(trial, end)
+                add(own, end[j * outputs + k], problem.matrix[problem.columns[j]])
+    copy(trial, end)
     count, paid, breach, reach, stale = -1, 0.0, 0.0, 1.0, True
     for sweeps in range(_MOST_SWEEPS):
         _linearise(problem, tried, residuals, curvatures, work.spare)
@@ -320,18 +285,18 @@ def _solve(
             long = problem.family != LINEAR and distance > 0.05
             if (not gain >= -1e-13 * paid or (long and distance > 1)) and reach > 1e-4:
                 reach *= 1.0 if count > 0 else 0.5
-                _combine(trial, end, -1.0, start)
-                _combine(trial, start, reach, trial)
+                combine(trial, end, -1.0, start)
+                combine(trial, start, reach, trial)
                 count, stale = -1, True
                 continue
             stale |= long or sweeps % 16 == 0
         if stale:
             for j in range(len(problem.columns)):
                 work.shapes[j, outputs] = 0.0
-        _copy(start, trial)
-        _copy(end, trial)
-        _copy(at_start, residuals)
-        _copy(left, residuals)
+        copy(start, trial)
+        copy(end, trial)
+        copy(at_start, residuals)
+        copy(left, residuals)
         paid, reach, stale = penalty, 1.0, False
         if sweeps < _SHUFFLED_SWEEPS:
             _shuffle(work.order, sweeps)
@@ -343,15 +308,15 @@ def _solve(
             predictors[i] += (residuals[i] - left[i]) / curvatures[i]
         if everyone and breach <= tolerance**2:
             return True
-        _combine(step, end, -1.0, start)
-        _copy(trial, end)
+        combine(step, end, -1.0, start)
+        copy(trial, end)
         count = 0 if changed or sweeps < _SHUFFLED_SWEEPS else count + 1
         if count:
-            _combine(work.steps[(count - 1) % MEMORY], step, -1.0, last_step)
-            _combine(work.states[(count - 1) % MEMORY], end, -1.0, last_end)
+            combine(work.steps[(count - 1) % MEMORY], step, -1.0, last_step)
+            combine(work.states[(count - 1) % MEMORY], end, -1.0, last_end)
             _mix(trial, step, work.steps, work.states, work.algebra, count)
-        _copy(last_step, step)
-        _copy(last_end, end)
+        copy(last_step, step)
+        copy(last_end, end)
     return False
 
 

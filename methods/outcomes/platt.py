@@ -36,7 +36,10 @@ def fit_platt(held: OutOfFold, labels: Ints) -> tuple[Calibration, Floats]:
     ridges = np.tile(np.r_[_RIDGE, ([_RIDGE] + [_TERM_RIDGE] * (width - 1)) * classes], (sets, 1))
     theta, priors = np.zeros(ridges.shape), np.log(counts + 0.5)
     theta[:, 1::width] = priors - priors.mean(axis=1, keepdims=True)
-    problem = (scores, terms, labels, targets, weights)
+    problem = [
+        *(np.ascontiguousarray(own.mT) for own in (scores, terms, targets[:, labels])),
+        weights,
+    ]
     theta, hessian = _minimise(problem, theta, ridges)
     errors = np.sqrt(np.linalg.inv(hessian)[:, 0, 0])
     if (backwards := theta[:, 0] < LEAST_SLOPE).any():
@@ -48,17 +51,15 @@ def fit_platt(held: OutOfFold, labels: Ints) -> tuple[Calibration, Floats]:
     return Calibration(slopes, own[:, :, 0], means, effects, priors), errors / scale
 
 
-def _minimise(
-    problem: tuple[Floats, Floats, Ints, Floats, Floats], theta: Floats, ridges: Floats
-) -> tuple[Floats, Floats]:
+def _minimise(problem: list[Floats], theta: Floats, ridges: Floats) -> tuple[Floats, Floats]:
     """Newton's method with step halving. A set stops on its own, whatever the others do."""
-    scores, terms, labels, targets, weights = problem
+    scores, terms, targets, weights = problem
     weights, trial, theta = weights.copy(), theta.copy(), theta.copy()
     best, steps = np.full(len(theta), np.inf), np.zeros(theta.shape)
     diagonal = ridges[:, :, None] * np.eye(theta.shape[1])
     moving, curvature = np.ones(len(theta), dtype=bool), diagonal.copy()
     for _ in range(_MOST_STEPS):
-        loss, gradient, hessian = newton_terms(scores, terms, labels, targets, weights, trial)
+        loss, gradient, hessian = newton_terms(scores, terms, targets, weights, trial)
         loss += (ridges * trial**2).sum(axis=1) / 2
         better = moving & (loss < best)
         best[better], theta[better] = loss[better], trial[better]

@@ -13,6 +13,7 @@ import numpy as np
 from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Floats, Ints
 from panelforge.methods.jit import kernel
+from panelforge.methods.kernels.inlined.loops import add, dot
 from panelforge.methods.kernels.rfe import eliminate
 from panelforge.methods.kernels.svm import MOST_SAMPLES
 from panelforge.methods.matrix import centred_columns
@@ -73,7 +74,7 @@ def _shave(columns: Floats, axes: Floats) -> Ints:
     """Features, the last to be shaved first."""
     weighted = ((1 - SUPERVISION) ** -0.5 - 1) * (columns @ axes.T) @ axes
     weighted += columns
-    return eliminate(weighted, weighted.T @ weighted, _leading_component(len(axes.T)), 1)
+    return np.asarray(eliminate(weighted, [_leading_component(len(axes.T))], 1)[0])
 
 
 def _leading_component(samples: int) -> Callable[[Floats], Floats]:
@@ -102,21 +103,11 @@ def _lanczos(gram: Floats, basis: Floats, projected: Floats) -> int:
     for step in range(steps):
         last, new = basis[step], basis[step + 1]
         for i in range(samples):
-            row, product = gram[i], 0.0
-            for j in range(samples):
-                product += row[j] * last[j]
-            new[i] = product
+            new[i] = dot(gram[i], last)
         for earlier in range(step, -1, -1):
-            old, overlap = basis[earlier], 0.0
-            for j in range(samples):
-                overlap += old[j] * new[j]
-            for j in range(samples):
-                new[j] -= overlap * old[j]
-            projected[earlier, step] = overlap
-        squares = 0.0
-        for j in range(samples):
-            squares += new[j] * new[j]
-        length = projected[step + 1, step] = np.sqrt(squares)
+            projected[earlier, step] = dot(basis[earlier], new)
+            add(new, -projected[earlier, step], basis[earlier])
+        length = projected[step + 1, step] = np.sqrt(dot(new, new))
         if length <= _TOLERANCE * abs(projected[0, 0]):
             return step + 1
         for j in range(samples):

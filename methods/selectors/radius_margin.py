@@ -64,11 +64,11 @@ def _rank(x: Matrix, signs: Floats, c: float, smallest: int) -> Ints:
         squared_scales *= steps
         count, dropping = len(scaled), max(1, len(scaled) // 5)
         last = count - dropping < smallest
-        dropped = weakest(squared_scales, count if last else dropping)
+        [dropped], [staying] = weakest(squared_scales[None], count if last else dropping)
         ranking[count - len(dropped) : count] = remaining[dropped[::-1]]
         if last:
             return ranking
-        kept = np.delete(np.arange(count), dropped)
+        kept = np.flatnonzero(staying)
         mean = squared_scales[kept].mean()  # held at 1, so that C keeps its meaning
         remaining, squared_scales = remaining[kept], squared_scales[kept] / mean
         _keep(scaled, kept, np.sqrt(steps[kept] / mean))

@@ -30,19 +30,19 @@ _TOLERANCE = 1e-7  # on a decision value
 _NO_CURVATURE = 1e-11  # the Gram matrix is scaled to a mean diagonal of 1
 _FAR = 1e200
 _STATE_ROWS = 4
-# Slots of Machine.tally. Pivots FIRST..LAST are in force; those below KEPT must survive.
+# Slots of Svm.counters. Pivots FIRST..LAST are in force; those below KEPT must survive.
 _FIRST, _LAST, _KEPT, _FREE, _SAVED_FREE = range(5)
-TALLIES = 5
-# Slots of Machine.scalars.
+COUNTERS = 5
+# Slots of Svm.scalars.
 _COST, _SCALE, _CENTRING = range(3)
 
 
-class Machine(NamedTuple):
+class Svm(NamedTuple):
     """One binary SVM's memory. Rows are `width` long; position `size` is the intercept's."""
 
     size: int
     width: int
-    tally: Any
+    counters: Any
     scalars: Any
     sign: Any
     value: Any
@@ -77,13 +77,13 @@ def memory_needed(size: int) -> int:
 
 
 @helper
-def machine(size: int, start: Any, tally: Any) -> Machine:
+def svm_at(size: int, start: Any, counters: Any) -> Svm:
     width = _width(size)
     inverses = pointer(start, (12 + size) * width)
-    return Machine(
+    return Svm(
         size,
         width,
-        tally,
+        counters,
         start,
         pointer(start, width),
         pointer(start, 2 * width),
@@ -106,7 +106,7 @@ def _set(row: Any, position: int, value: float) -> None:
 
 
 @helper
-def _subtract(m: Machine, target: Any, factor: float, row: Any) -> None:
+def _subtract(m: Svm, target: Any, factor: float, row: Any) -> None:
     for at in range(0, m.width, LANES):
         store(target, at, load(target, at) - splat(factor) * load(row, at))
 
@@ -118,9 +118,9 @@ def _copy(target: Any, source: Any, length: int) -> None:
 
 
 @helper
-def _swept_row(m: Machine, sample: int, out: Any) -> None:
+def _swept_row(m: Svm, sample: int, out: Any) -> None:
     """How every value answers a move of `sample`. A free sample's own entry is 2 too high."""
-    first, last = m.tally[_FIRST], m.tally[_LAST]
+    first, last = m.counters[_FIRST], m.counters[_LAST]
     for at in range(0, m.width, 2 * LANES):
         # Two vectors share each factor. Past a row's end the second is read but not stored.
         left = load(m.gram, sample * m.width + at)
@@ -136,20 +136,20 @@ def _swept_row(m: Machine, sample: int, out: Any) -> None:
 
 
 @helper
-def _next_pivot(m: Machine) -> Any:
-    return pointer(m.pivots, m.tally[_LAST] * m.width)
+def _next_pivot(m: Svm) -> Any:
+    return pointer(m.pivots, m.counters[_LAST] * m.width)
 
 
 @helper
-def _push_pivot(m: Machine, sample: int, diagonal: float, sense: float) -> None:
+def _push_pivot(m: Svm, sample: int, diagonal: float, sense: float) -> None:
     """Sweep `sample` in (sense 1) or out (−1); its row is already in the next pivot's place."""
     _set(_next_pivot(m), sample, diagonal - sense)
-    m.inverses[m.tally[_LAST]] = 1.0 / diagonal
-    m.tally[_LAST] += 1
+    m.inverses[m.counters[_LAST]] = 1.0 / diagonal
+    m.counters[_LAST] += 1
 
 
 @helper
-def _sweep_out(m: Machine, sample: int) -> Any:
+def _sweep_out(m: Svm, sample: int) -> Any:
     row = _next_pivot(m)
     _swept_row(m, sample, row)
     _push_pivot(m, sample, row[sample] - 2.0, -1.0)
@@ -157,14 +157,14 @@ def _sweep_out(m: Machine, sample: int) -> Any:
 
 
 @helper
-def _is_free(m: Machine, sample: int) -> bool:
+def _is_free(m: Svm, sample: int) -> bool:
     return bool(m.low[sample] > -_FAR)
 
 
 @helper
-def _refactor(m: Machine) -> None:
+def _refactor(m: Svm) -> None:
     """Start the product form again, with a pivot per free sample and the intercept's."""
-    m.tally[_FIRST] = m.tally[_LAST] = m.tally[_KEPT]
+    m.counters[_FIRST] = m.counters[_LAST] = m.counters[_KEPT]
     for sample in range(m.size + 1):
         if sample == m.size or _is_free(m, sample):
             row = _next_pivot(m)
@@ -173,37 +173,37 @@ def _refactor(m: Machine) -> None:
 
 
 @helper
-def _bound(m: Machine, sample: int, side: float) -> float:
+def _bound(m: Svm, sample: int, side: float) -> float:
     """The bound that a coefficient rests on when it may only move towards `side`."""
     return float(m.sign[sample] * m.scalars[_COST]) if m.sign[sample] * side < 0 else 0.0
 
 
 @helper
-def _coefficient(m: Machine, sample: int) -> float:
+def _coefficient(m: Svm, sample: int) -> float:
     return float(m.value[sample]) if _is_free(m, sample) else _bound(m, sample, m.side[sample])
 
 
 @helper
-def _set_free(m: Machine, sample: int, coefficient: float) -> None:
+def _set_free(m: Svm, sample: int, coefficient: float) -> None:
     _set(m.value, sample, coefficient)
     _set(m.low, sample, _bound(m, sample, 1.0))
     _set(m.high, sample, _bound(m, sample, -1.0))
     _set(m.side, sample, 0.0)
-    m.tally[_FREE] += 1
+    m.counters[_FREE] += 1
 
 
 @helper
-def _set_fixed(m: Machine, sample: int, side: float) -> None:
+def _set_fixed(m: Svm, sample: int, side: float) -> None:
     """A free sample, which is on the margin, stops being free."""
     _set(m.value, sample, 0.0)
     _set(m.low, sample, -_FAR)
     _set(m.high, sample, _FAR)
     _set(m.side, sample, side)
-    m.tally[_FREE] -= 1
+    m.counters[_FREE] -= 1
 
 
 @helper
-def _anchor(m: Machine, sample: int, coefficient: float) -> None:
+def _anchor(m: Svm, sample: int, coefficient: float) -> None:
     """With no free sample left, shift the intercept to put this one on the margin."""
     residual = m.value[sample]
     for other in range(m.size):
@@ -214,7 +214,7 @@ def _anchor(m: Machine, sample: int, coefficient: float) -> None:
 
 
 @helper
-def _anchor_against(m: Machine, way: float) -> bool:
+def _anchor_against(m: Svm, way: float) -> bool:
     """Anchor on the sample that is readiest to make up for a move in direction `way`."""
     best = -1
     for sample in range(m.size):
@@ -226,7 +226,7 @@ def _anchor_against(m: Machine, way: float) -> bool:
 
 
 @helper
-def _most_urgent(m: Machine, step: float) -> float:
+def _most_urgent(m: Svm, step: float) -> float:
     """The largest move of a free coefficient over its room to move, tagged with the sample."""
     worst = splat(0.0)
     for at in range(0, m.width, LANES):
@@ -238,7 +238,7 @@ def _most_urgent(m: Machine, step: float) -> float:
 
 
 @helper
-def _move(m: Machine, sample: int, coefficient: float, end: float, side: float) -> None:
+def _move(m: Svm, sample: int, coefficient: float, end: float, side: float) -> None:
     """Take a coefficient, whose swept row is in `m.moving`, towards `end`.
 
     It becomes free if its sample reaches the margin first, and otherwise rests with `side`.
@@ -261,9 +261,9 @@ def _move(m: Machine, sample: int, coefficient: float, end: float, side: float) 
         _subtract(m, m.value, partial, m.moving)
         coefficient += partial
         _set_fixed(m, blocker, 1.0 if falls else -1.0)
-        if m.tally[_FREE] > 0:
+        if m.counters[_FREE] > 0:
             row = _sweep_out(m, blocker)
-            _subtract(m, m.moving, row[sample] * m.inverses[m.tally[_LAST] - 1], row)
+            _subtract(m, m.moving, row[sample] * m.inverses[m.counters[_LAST] - 1], row)
         elif side != 0:
             _anchor(m, sample, coefficient)
             return
@@ -282,13 +282,13 @@ def _move(m: Machine, sample: int, coefficient: float, end: float, side: float) 
 
 
 @helper
-def _tidy(m: Machine, spare_pivots: int) -> None:
-    if m.tally[_LAST] - m.tally[_FIRST] > m.tally[_FREE] + spare_pivots:
+def _tidy(m: Svm, spare_pivots: int) -> None:
+    if m.counters[_LAST] - m.counters[_FIRST] > m.counters[_FREE] + spare_pivots:
         _refactor(m)
 
 
 @helper
-def optimise(m: Machine) -> None:
+def optimise(m: Svm) -> None:
     """Move the worst violator until none is left. The cap only guards against rounding."""
     for _ in range(100 * m.size + 1000):
         worst = splat(0.0)
@@ -299,14 +299,14 @@ def optimise(m: Machine) -> None:
             break
         sample = tag_of(violation)
         side = m.side[sample]
-        _tidy(m, m.tally[_FREE] + 8)
+        _tidy(m, m.counters[_FREE] + 8)
         _swept_row(m, sample, m.moving)
         _move(m, sample, _bound(m, sample, side), _bound(m, sample, -side), -side)
     m.scalars[_CENTRING] = _centring(m)
 
 
 @helper
-def _centring(m: Machine) -> float:
+def _centring(m: Svm) -> float:
     """With every coefficient on a bound the intercept has a range: the shift to its middle."""
     cost = m.scalars[_COST]
     rise, fall = _FAR, -_FAR
@@ -325,7 +325,7 @@ def _centring(m: Machine) -> float:
 
 
 @helper
-def fit(m: Machine, gram: Any, stride: int, members: Any, cost: float) -> None:
+def fit(m: Svm, gram: Any, stride: int, members: Any, cost: float) -> None:
     """Fit on the `members` rows of `gram`, whose signs are already in `m.sign`."""
     trace = 0.0
     for sample in range(m.size):
@@ -354,16 +354,16 @@ def fit(m: Machine, gram: Any, stride: int, members: Any, cost: float) -> None:
         store(m.side, at, load(m.sign, at))
         store(m.low, at, splat(-_FAR))
         store(m.high, at, splat(_FAR))
-    m.tally[_KEPT] = m.tally[_FREE] = 0
+    m.counters[_KEPT] = m.counters[_FREE] = 0
     _anchor(m, 0, 0.0)
     optimise(m)
 
 
 @helper
-def leave_out(m: Machine, sample: int) -> None:
+def leave_out(m: Svm, sample: int) -> None:
     """Take a coefficient to zero for good; `optimise` then finishes the refit."""
     coefficient = _coefficient(m, sample)
-    _tidy(m, m.tally[_FREE] + 8)
+    _tidy(m, m.counters[_FREE] + 8)
     if not _is_free(m, sample):
         _set(m.side, sample, 0.0)
         if coefficient == 0:
@@ -371,9 +371,9 @@ def leave_out(m: Machine, sample: int) -> None:
         _swept_row(m, sample, m.moving)
     else:
         _set_fixed(m, sample, 0.0)
-        if m.tally[_FREE] > 0:
+        if m.counters[_FREE] > 0:
             row = _sweep_out(m, sample)
-            factor = -m.inverses[m.tally[_LAST] - 1]
+            factor = -m.inverses[m.counters[_LAST] - 1]
             for at in range(0, m.width, LANES):
                 store(m.moving, at, put(splat(factor) * load(row, at), sample - at, factor))
         else:
@@ -384,31 +384,31 @@ def leave_out(m: Machine, sample: int) -> None:
 
 
 @helper
-def save(m: Machine) -> None:
+def save(m: Svm) -> None:
     _tidy(m, 5)
     _copy(m.saved, m.value, _STATE_ROWS * m.width)
-    m.tally[_KEPT], m.tally[_SAVED_FREE] = m.tally[_LAST], m.tally[_FREE]
+    m.counters[_KEPT], m.counters[_SAVED_FREE] = m.counters[_LAST], m.counters[_FREE]
 
 
 @helper
-def restore(m: Machine) -> None:
+def restore(m: Svm) -> None:
     """Take back every sample that was left out since `save`."""
     _copy(m.value, m.saved, _STATE_ROWS * m.width)
-    m.tally[_FIRST], m.tally[_LAST] = 0, m.tally[_KEPT]
-    m.tally[_FREE] = m.tally[_SAVED_FREE]
+    m.counters[_FIRST], m.counters[_LAST] = 0, m.counters[_KEPT]
+    m.counters[_FREE] = m.counters[_SAVED_FREE]
 
 
 @helper
-def weight(m: Machine, sample: int) -> float:
+def weight(m: Svm, sample: int) -> float:
     """A sample's coefficient, on the scale of the Gram matrix that was given."""
     return float(_coefficient(m, sample) * m.scalars[_SCALE])
 
 
 @helper
-def intercept(m: Machine) -> float:
+def intercept(m: Svm) -> float:
     return float(m.value[m.size] + m.scalars[_CENTRING])
 
 
 @helper
-def left_out_decision(m: Machine, sample: int) -> float:
+def left_out_decision(m: Svm, sample: int) -> float:
     return float(m.sign[sample] - m.value[sample] + m.scalars[_CENTRING])
