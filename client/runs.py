@@ -7,8 +7,8 @@ A job may be named by its id or by the start of it.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,8 +25,10 @@ if TYPE_CHECKING:
     from panelforge.storage.database import Store
     from panelforge.storage.status import JobStatus
     from panelforge.tasks.spec import JobSpec
+    from panelforge.worker.helper import Helper
 
 _BROKER_SECONDS = 5
+_SIZEABLE_BYTES = 250_000
 
 
 class WaitTimeoutError(PanelforgeError, TimeoutError):
@@ -49,12 +51,29 @@ def run(
     queue: str | None = None,
     priority: int | None = None,
     progress: bool = True,
+    helper: Helper | None = None,
 ) -> JobResults:
     """Compute the job, resume it, or return its stored results, whichever it needs."""
     job_id = submit(
         spec, study, settings, matrix=matrix, fresh=fresh, queue=queue, priority=priority
     )
-    return wait(job_id, settings, progress=progress, study=study)
+    return wait(job_id, settings, progress=progress, study=study, helper=helper)
+
+
+@contextmanager
+def early_helper(spec: JobSpec, matrix: Path, settings: Settings) -> Iterator[Helper | None]:
+    """For `run`: a local helper that loads its libraries while a sizeable study is being read."""
+    from panelforge.worker.helper import Helper
+
+    sizeable = matrix.is_file() and matrix.stat().st_size >= _SIZEABLE_BYTES
+    if settings.broker or not sizeable or settings.slots() == 1:
+        yield None
+        return
+    helper = Helper(settings, spec.targets)
+    try:
+        yield helper
+    finally:
+        helper.end()
 
 
 def submit(
@@ -101,6 +120,7 @@ def wait(
     progress: bool = True,
     timeout: float | None = None,
     study: Study | None = None,
+    helper: Helper | None = None,
 ) -> JobResults:
     """See the job to its end: on local workers, or with a broker by scheduling for the cluster.
 
@@ -115,7 +135,7 @@ def wait(
     if progress:
         note(_opening(state))
     if not state.ended:
-        state = _drive(store, state, settings, study, progress, timeout)
+        state = _drive(store, state, settings, study, helper, progress, timeout)
         _release_memory()
     return _collect(store, state)
 
@@ -240,6 +260,7 @@ def _drive(
     state: JobStatus,
     settings: Settings,
     study: Study | None,
+    helper: Helper | None,
     progress: bool,
     timeout: float | None,
 ) -> JobStatus:
@@ -269,7 +290,7 @@ def _drive(
         else:
             from panelforge.worker.local import LocalPool
 
-            tend = stack.enter_context(LocalPool(store, settings, job_id, study)).tend
+            tend = stack.enter_context(LocalPool(store, settings, job_id, study, helper)).tend
         while not state.ended:
             check_time()
             tend()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from panelforge.methods.arrays import Floats, Ints, aligned
 
@@ -42,7 +43,7 @@ def by_rows(x: Matrix, columns: Part = slice(None)) -> Iterator[tuple[slice, Flo
     return ((rows, x[rows, columns]) for rows in blocks(len(x), width))
 
 
-def weighted_sums(weights: Floats, x: Matrix) -> Floats:
+def weighted_sums(weights: NDArray[np.floating], x: Matrix) -> Floats:
     """`weights @ x`."""
     return np.concatenate([weights @ block for _, block in by_columns(x)], axis=-1)
 

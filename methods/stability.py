@@ -72,13 +72,13 @@ def count_selections(
         rows = shuffler.half(stream.child("half", number // 2).generator(), number % 2)
         given = [batches[rows, None] == batch_terms, *(covariates[own[rows]] for own in donors)]
         data = Standardised(values, np.hstack(given), rows)
-        precisions = (np.arange(len(data.matrix)) >= data.first_feature).astype(np.float32)
+        precisions = (np.arange(data.matrix.shape[1]) >= data.first_feature).astype(np.float32)
         walks = []
         for at, own in enumerate(donors):
             loss = Loss(_evened(response.take(own[rows])))
             free = np.append(np.arange(shared), shared + at * terms + np.arange(terms))
             walks.append(Walk(loss, precisions, free, _L1_RATIO, _TOLERANCE))
-        varying = np.count_nonzero(data.matrix[data.first_feature :, 0])
+        varying = np.count_nonzero(data.matrix[0, data.first_feature :])
         rank = min(_BY_CHANCE, 1 + int(varying) // 4)
         # The median treats the outcome and its shuffles alike, which keeps them exchangeable.
         l1 = np.median(begin(data.matrix, walks, rank)) * _PENALTIES
@@ -173,4 +173,4 @@ class _Shuffler:
         order = np.lexsort((random.random(len(self.sizes)), self.batch_of_group))
         chosen = random.permutation(order[side % len(order) :: 2])
         chosen = chosen[: 1 + np.searchsorted(np.cumsum(self.sizes[chosen]), _LARGEST_SUBSAMPLE)]
-        return np.flatnonzero(np.isin(self.groups, chosen))
+        return np.flatnonzero(np.bincount(chosen, minlength=len(self.sizes))[self.groups])

@@ -17,7 +17,7 @@ from panelforge.tasks.spec import AnalysisSpec
 
 Spec = TypeVar("Spec", bound=AnalysisSpec)
 
-SHORTEST_SHARD = 2.0
+SHORTEST_SHARD = 0.5
 LONGEST_SHARD = 15.0
 _SHARDS_BEFORE_GROWING = 40
 _MANY_SHARDS = 10

@@ -114,6 +114,11 @@ class JobSpec:
         return cls(header.seed, preprocess, analyses, header.name)
 
     @property
+    def targets(self) -> list[str]:
+        """The `module:Class` of each analysis."""
+        return [table.analysis for table in self.analyses.values()]
+
+    @property
     def needs_labels(self) -> bool:
         return any(table.needs_labels for table in self.analyses.values())
 

@@ -1,39 +1,69 @@
-"""A local helper process: `python -m panelforge.worker.helper JOB`."""
+"""A local helper process. It loads the libraries, then works on the job that it is told of."""
 
+import gc
 import os
 import signal
+import subprocess
 import sys
 import threading
+from collections.abc import Iterable
+from contextlib import suppress
 from pkgutil import resolve_name
+from queue import SimpleQueue
+
+from panelforge.core.errors import PanelforgeError
+from panelforge.scheduler.settings import Settings
+from panelforge.worker.threads import ONE_THREAD
 
 
-def _die_with_parent() -> None:
+class Helper(subprocess.Popen[bytes]):
+    def __init__(self, settings: Settings, analyses: Iterable[str]) -> None:
+        """`analyses` are the `module:Class` of those that the job has."""
+        # The path is passed on for a notebook that has added to its own.
+        variables = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        super().__init__(
+            [sys.executable, "-P", "-m", __name__, *analyses],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            env=os.environ | settings.variables() | ONE_THREAD | variables,
+        )
+
+    def assign(self, job_id: str) -> None:
+        assert self.stdin is not None
+        with suppress(BrokenPipeError):  # its death is noticed like any other
+            self.stdin.write(job_id.encode())
+
+    def end(self) -> None:
+        with self:
+            self.kill()
+
+
+def _listen(job_ids: SimpleQueue[str]) -> None:
     # Only the parent holds the other end of standard input, however it ends.
-    os.read(0, 1)
+    while told := os.read(0, 256):
+        job_ids.put(told.decode())
     os._exit(0)
 
 
-def main(job_id: str) -> None:
+def main(analyses: list[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    job_ids: SimpleQueue[str] = SimpleQueue()
+    threading.Thread(target=_listen, args=(job_ids,), daemon=True).start()
+    gc.set_threshold(100_000)  # the libraries' objects all last
 
-    from panelforge.core.errors import PanelforgeError
-    from panelforge.scheduler.settings import Settings
-    from panelforge.storage import jobs
     from panelforge.storage.database import Store
-    from panelforge.tasks.spec import JobSpec
     from panelforge.worker.runner import Runner
 
+    # The slow imports come before the first claim, so that no shard waits for them.
+    for analysis in analyses:
+        resolve_name(analysis)
     try:
-        settings = Settings.load()
-        store = Store(settings.store, create=False)
-        # The slow imports come before the first claim, so that no shard waits for them.
-        for table in JobSpec.parse(jobs.definition(store, job_id).spec).analyses.values():
-            resolve_name(table.analysis)
-        Runner(store, settings).work_on(job_id)
+        job_id, settings = job_ids.get(), Settings.load()
+        Runner(Store(settings.store, create=False), settings).work_on(job_id)
     except PanelforgeError as error:
         sys.exit(f"A local worker stopped. {error}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1:])

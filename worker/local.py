@@ -3,9 +3,6 @@
 The caller's own thread only supervises, so Ctrl-C is prompt even during a long kernel.
 """
 
-import os
-import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -16,9 +13,10 @@ from panelforge.scheduler.recovery import LeaseWatch
 from panelforge.scheduler.settings import Settings
 from panelforge.storage import jobs, ledger, liveness, queueing
 from panelforge.storage.database import Store, StoreError, StoreUnavailableError
+from panelforge.tasks.spec import JobSpec
+from panelforge.worker.helper import Helper
 from panelforge.worker.processes import describe_exit, has_died, process_name
 from panelforge.worker.runner import Runner
-from panelforge.worker.threads import ONE_THREAD
 
 # A helper takes about this long to start, so a shorter job is quicker without any.
 _HELPER_START_SECONDS = 1.5
@@ -29,10 +27,19 @@ _LOOK_SECONDS = 0.5
 class LocalPool:
     """Use as a context manager, and call `tend` until the job has ended."""
 
-    def __init__(self, store: Store, settings: Settings, job_id: str, study: Study | None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        job_id: str,
+        study: Study | None,
+        early: Helper | None = None,
+    ) -> None:
+        """`early` is a helper that was started ahead of the job, and that the caller ends."""
+        self._early = early
         self._store, self._job_id, self._study = store, job_id, study
         self._job = jobs.definition(store, job_id)
-        self._helpers: dict[str, subprocess.Popen[bytes]] = {}
+        self._helpers: dict[str, Helper] = {}
         self._slots = settings.slots(8 * self._job.study["samples"] * self._job.study["features"])
         self._settings = replace(settings, workers=self._slots)
         self._most_helpers = self._slots - 1
@@ -50,7 +57,7 @@ class LocalPool:
         self._runner.stop.set()
         held = self._runner.claim
         for helper in self._helpers.values():
-            _end(helper)
+            helper.end()
         with suppress(StoreError):
             for claim in liveness.claims(self._store, self._job_id):
                 if claim.worker in self._helpers or claim == held:
@@ -106,7 +113,7 @@ class LocalPool:
         for name, helper in list(self._helpers.items()):
             if helper.poll() is None:
                 continue
-            _end(helper)
+            helper.end()
             held = [item for item in liveness.claims(self._store) if item.worker == name]
             for claim in held:
                 ledger.fail(self._store, claim, describe_exit(helper.returncode))
@@ -117,23 +124,14 @@ class LocalPool:
     def _hire_helpers(self) -> None:
         elapsed = time.monotonic() - self._started
         wanted = self._most_helpers - len(self._helpers)
-        if wanted <= 0 or max(self._job.estimate_left, elapsed) < _HELPER_START_SECONDS:
+        if max(self._job.estimate_left, elapsed) < _HELPER_START_SECONDS:
+            wanted = min(wanted, self._early is not None)
+        if wanted <= 0:
             return
         with self._store.read() as connection:
             open_jobs = queueing.open_jobs(connection, self._slots)
         shards = sum(job.ready + job.running for job in open_jobs if job.id == self._job_id)
-        # The path is passed on for a notebook that has added to its own.
-        variables = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
         for _ in range(min(wanted, shards - 1 - len(self._helpers))):
-            helper = subprocess.Popen(
-                [sys.executable, "-P", "-m", "panelforge.worker.helper", self._job_id],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                env=os.environ | self._settings.variables() | ONE_THREAD | variables,
-            )
-            self._helpers[process_name(helper.pid)] = helper
-
-
-def _end(helper: subprocess.Popen[bytes]) -> None:
-    with helper:
-        helper.kill()
+            helper = self._early or Helper(self._settings, JobSpec.parse(self._job.spec).targets)
+            helper.assign(self._job_id)
+            self._helpers[process_name(helper.pid)], self._early = helper, None

@@ -116,18 +116,25 @@ def run_job(
 ) -> None:
     """All that a command does once it has its specs: read, run, export and print."""
     check_folder(out)
-    study = _read(data, spec)
     if dry_run:
-        cost = runs.estimate(spec, study)
+        cost = runs.estimate(spec, _read(data, spec))
         say(
             f"{cost.shards:,} shards, an estimated {cost.core_seconds / 3600:,.3f} core-hours "
             f"({duration(cost.core_seconds)} on one core). Nothing was run."
         )
-    else:
+        return
+    with runs.early_helper(spec, data.matrix, settings) as helper:
         results = runs.run(
-            spec, study, settings, matrix=data.matrix, fresh=fresh, queue=queue, priority=priority
+            spec,
+            _read(data, spec),
+            settings,
+            matrix=data.matrix,
+            fresh=fresh,
+            queue=queue,
+            priority=priority,
+            helper=helper,
         )
-        _deliver(results, out)
+    _deliver(results, out)
 
 
 def _read(data: DataSpec, spec: JobSpec) -> Study:

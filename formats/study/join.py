@@ -12,12 +12,14 @@ from panelforge.formats.names import SAMPLE_TITLE, find_column, fold, is_id_titl
 
 _ENDINGS = "bam|sam|cram|cel|csv|txt|tsv|tab|gz|raw|mzx?ml|counts?|sf|d|dia|wiff2?|htrms|cdf|rcc"
 _FILE = re.compile(rf".*[/\\].*|.*\.({_ENDINGS})", re.IGNORECASE)
+_MARK = re.compile(r"[\W_]")
 _BARCODE = re.compile(r"(tcga|target)\.\w\w\.\w{4,6}\..*")
 
 
 def loosely(name: str) -> str:
     """Equal for a name and what R's `make.names` or a change of case makes of it."""
-    return re.sub(r"^x(?=[\d.])", "", re.sub(r"[\W_]", ".", name.casefold()))
+    name = name.casefold() if name.isascii() and name.isalnum() else _MARK.sub(".", name.casefold())
+    return name[1:] if name[:1] == "x" and (name[1:2] == "." or name[1:2].isdecimal()) else name
 
 
 def _within_path(name: str) -> Iterable[str]:
@@ -36,6 +38,10 @@ def _within_path(name: str) -> Iterable[str]:
 
 def spellings(name: str) -> list[str]:
     return [loosely(name), *_within_path(name)]
+
+
+def all_spellings(names: Iterable[str]) -> set[str]:
+    return {key for name in names for key in spellings(name)}
 
 
 def match_names(ids: Sequence[str], listed: Iterable[str]) -> dict[str, str]:
@@ -71,12 +77,17 @@ class SheetMatch:
 
 
 def best_match(
-    ids: Sequence[str], sheet: str, columns: dict[str, list[str]], reading: Reading
+    ids: Sequence[str],
+    sheet: str,
+    columns: dict[str, list[str]],
+    reading: Reading,
+    keys: set[str] | None = None,
 ) -> SheetMatch:
+    """`keys` are all the ids' spellings, if the caller has them."""
     if wanted := reading.options.sample_id:
         column = find_column(wanted, columns, option("sample_id"), sheet)
         return SheetMatch(column, match_names(ids, columns[column]))
-    keys = {key for name in ids for key in spellings(name)}
+    keys = keys or all_spellings(ids)
     matches = [
         SheetMatch(column, match_names(ids, cells))
         for column, cells in columns.items()

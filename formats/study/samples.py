@@ -20,7 +20,7 @@ from panelforge.formats.study import (
     checks,
     selection,
 )
-from panelforge.formats.study.join import best_match, join, spellings
+from panelforge.formats.study.join import all_spellings, best_match, join, loosely
 from panelforge.formats.study.orientation import orient
 from panelforge.formats.tables.text import check_file, read_lines
 
@@ -73,15 +73,15 @@ def describe_samples(
     named = (0, 0)
     if isinstance(described, Sheet):
         axes = (matrix.rows, matrix.columns)
-        keys = {
-            key
-            for axis in axes[: 2 - matrix.oriented]
-            for name in axis.ids
-            for key in spellings(name)
-        }
-        columns = described.columns(lambda cell: bool(cell) and spellings(cell)[0] in keys, reading)
+        keys = [all_spellings(axis.ids) for axis in axes[: 2 - matrix.oriented]]
+        columns = described.columns(
+            lambda cell: bool(cell) and any(loosely(cell) in own for own in keys), reading
+        )
         if not matrix.oriented:
-            rows, others = (best_match(axis.ids, described.name, columns, reading) for axis in axes)
+            rows, others = (
+                best_match(axis.ids, described.name, columns, reading, own)
+                for axis, own in zip(axes, keys, strict=True)
+            )
             named = (len(rows.names), len(others.names))
     elif described is not None:
         count = len(described.classes)

@@ -154,6 +154,9 @@ def _squeeze(line: str) -> str:
 
 def _unquote(name: str, number: int, line: str, rest: Iterator[Line], separator: str) -> str:
     """Only the part of a line up to its last quote needs the slower, full rules."""
+    opening, _, cells_after = line.partition(f'"{separator}')
+    if opening.rfind('"') == 0 and separator != " " and cells_after and '"' not in cells_after:
+        return opening[1:] + GAP + cells_after.replace(separator, GAP)  # R quotes every row's id
     cut = line.find(separator, line.rfind('"'))
     closed = line.count('"') % 2 == 0
     start, tail = (line[:cut], line[cut:]) if closed and cut >= 0 else (line, "")

@@ -28,10 +28,8 @@ _MOST_SWEEPS = 5000
 
 
 class Problem(NamedTuple):
-    matrix: Singles
-    """Columns × samples."""
-    columns: Ints
-    """The intercept's, the other unpenalised ones, then the candidates."""
+    columns: Singles
+    """A row each: the intercept's, the other unpenalised ones, then the candidates."""
     scales: Floats
     """The candidates' standard deviations on the training samples; zero for the unpenalised."""
     family: int
@@ -165,7 +163,7 @@ def _sweep(
             was_in |= own[k] != 0
         if not (was_in or everyone):
             continue
-        column, size = problem.matrix[problem.columns[j]], 0.0
+        column, size = problem.columns[j], 0.0
         for k in range(outputs):
             pulls[k] = dot(column, residuals[k * samples :])
             size += pulls[k] ** 2
@@ -269,7 +267,7 @@ def _solve(
         for k in range(outputs):
             if end[j * outputs + k]:
                 own = predictors[k * samples : (k + 1) * samples]
-                add(own, end[j * outputs + k], problem.matrix[problem.columns[j]])
+                add(own, end[j * outputs + k], problem.columns[j])
     copy(trial, end)
     count, paid, breach, reach, stale = -1, 0.0, 0.0, 1.0, True
     for sweeps in range(_MOST_SWEEPS):
@@ -349,27 +347,3 @@ def descend(
         if size >= most or not solved:
             return at + 1, not solved
     return len(l1), False
-
-
-@kernel
-def peaks(
-    gradients: Singles, ends: Ints, outputs: Ints, sums: Singles, scores: Singles, start: int
-) -> None:
-    """Each column's largest squared gradient in each path, into `scores` from column `start`.
-
-    A path's rows lie between two `ends`, and its `outputs` rows for one penalty are summed.
-    """
-    width = gradients.shape[1]
-    for path in range(len(scores)):
-        out = scores[path][start:]
-        for j in range(width):
-            out[j] = sums[j] = 0
-        for row in range(ends[path], ends[path + 1]):
-            own = gradients[row]
-            if (row + 1 - ends[path]) % outputs[path]:
-                for j in range(width):
-                    sums[j] += own[j] * own[j]
-            else:
-                for j in range(width):
-                    out[j] = max(out[j], sums[j] + own[j] * own[j])
-                    sums[j] = 0

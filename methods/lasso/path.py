@@ -167,17 +167,15 @@ class _Deviances:
 
 
 def _length_for(walk: Walk, features: int) -> int:
-    sizes = [size for _, fit in walk.fits for size in fit[:, walk.free :].any(axis=2).sum(axis=1)]
-    return next((at + 1 for at, size in enumerate(sizes) if size >= features), 1 << 62)
+    return next((at + 1 for at, size in enumerate(walk.sizes) if size >= features), 1 << 62)
 
 
 def _path(data: Standardised, walk: Walk, penalties: Floats) -> Path:
     free = walk.free
-    used = [columns[fit.any(axis=(0, 2))] for columns, fit in walk.fits]
-    columns = np.unique(np.concatenate([np.arange(free), *used]))
+    columns = np.unique(np.concatenate([np.arange(free), *(own for own, _ in walk.fits)]))
     fits, at = np.zeros((walk.done, len(columns), len(walk.loss.targets))), 0
-    for own, (_, fit) in zip(used, walk.fits, strict=True):
-        fits[at : at + len(fit), np.searchsorted(columns, own)] = fit[:, fit.any(axis=(0, 2))]
+    for own, fit in walk.fits:
+        fits[at : at + len(fit), np.searchsorted(columns, own)] = fit
         at += len(fit)
     fits = fits[: len(penalties)]
     sizes = np.square(fits[:, free:]).sum(axis=2)

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.lasso.descent import Problem, Singles, Work, descend, peaks
+from panelforge.methods.jit import kernel
+from panelforge.methods.lasso.descent import Problem, Singles, Work, descend
 from panelforge.methods.lasso.families import Loss
 
-_BLOCK = 1 << 17
-"""Numbers that stay in the cache together."""
+_WIDTH = 512
+"""Columns in a product: few enough that BLAS does not first copy them."""
 PENALTIES_AHEAD = 10
 _SPARE_CANDIDATES = 96
 _ROUNDING = 1e-5
@@ -32,13 +33,19 @@ class Walk:
         self.recent = np.zeros((2, self.free, len(loss.targets)))
         self.recent[:, 0] = loss.intercepts
         self.fits: list[tuple[Ints, Floats]] = []
-        """For each round, its columns and penalties × columns × outputs."""
-        self.done = 0
+        """For each round, the unpenalised columns and any that were in, and penalties × those ×
+        outputs."""
+        self.sizes: list[int] = []
+        """How many features each fit has."""
         self.stalled = False
         """Its last fit did not converge, as when covariates separate the outcome: go no further."""
         self.predictors = np.empty((0, *loss.targets.shape))
         """Those of the fits that the last round kept."""
         self._stuck = False
+
+    @property
+    def done(self) -> int:
+        return len(self.sizes)
 
     def run(self, matrix: Singles, l1: Floats, tolerances: Floats) -> Singles:
         """Fit on the candidates. Returns residuals over `l1`, (penalties × outputs) × samples."""
@@ -46,9 +53,8 @@ class Walk:
         outputs, samples = loss.targets.shape
         scales = np.zeros(count)
         scales[self.free :] = self.precisions[self.columns[self.free :]].astype(float) ** -0.5
-        problem = Problem(
-            matrix, self.columns, scales, loss.family, loss.targets, loss.weights, loss.risk_sets
-        )
+        columns = np.ascontiguousarray(matrix[:, self.columns].T)
+        problem = Problem(columns, scales, loss.family, loss.targets, loss.weights, loss.risk_sets)
         states = np.empty((2 + len(l1), count + samples, outputs))
         states[:2, :count] = self.recent
         residuals = np.empty((len(l1), outputs * samples))
@@ -81,7 +87,7 @@ class Walk:
         missed = np.flatnonzero(scores > limit)
         for start in range(0, len(missed), _SPARE_CANDIDATES):
             some = missed[start : start + _SPARE_CANDIDATES]
-            squares = np.square(residuals[: kept * outputs] @ matrix[some].T)
+            squares = np.square(residuals[: kept * outputs] @ matrix[:, some])
             sizes = squares.reshape(kept, outputs, -1).sum(axis=1) * self.precisions[some]
             kept = int(np.append((sizes > limit).any(axis=1), True).argmax())
             if not kept:
@@ -89,8 +95,11 @@ class Walk:
         self.keep(kept)
         self.stalled &= kept == len(residuals) // outputs
         if kept:
-            self.fits.append((self.columns, self._states[2 : 2 + kept, : len(self.columns)].copy()))
-            self.done += kept
+            fits = self._states[2 : 2 + kept, : len(self.columns)]
+            held = np.abs(fits) @ np.ones(outputs) > 0
+            used = held.any(axis=0) | (np.arange(len(self.columns)) < self.free)
+            self.fits.append((self.columns[used], fits[:, used]))
+            self.sizes += held[:, self.free :].sum(axis=1).tolist()
         # After a round with no gain the candidates only grow, so the path cannot go in circles.
         self._stuck = not kept
         scores[self.columns] = own
@@ -115,14 +124,37 @@ def _scores(matrix: Singles, walks: Sequence[Walk], residuals: list[Singles]) ->
     stacked = np.concatenate(residuals)
     ends = np.cumsum([0, *map(len, residuals)])
     outputs = np.array([len(walk.loss.targets) for walk in walks])
-    scores = np.empty((len(walks), len(matrix)), dtype=np.float32)
-    width = max(256, _BLOCK // len(stacked) // 64 * 64)
-    sums = np.empty(width, dtype=np.float32)
-    for start in range(0, len(matrix), width):
-        peaks(stacked @ matrix[start : start + width].T, ends, outputs, sums, scores, start)
+    scores = np.empty((len(walks), matrix.shape[1]), dtype=np.float32)
+    sums = np.empty(_WIDTH, dtype=np.float32)
+    for start in range(0, matrix.shape[1], _WIDTH):
+        _peaks(stacked @ matrix[:, start : start + _WIDTH], ends, outputs, sums, scores, start)
     for own, walk in zip(scores, walks, strict=True):
         own *= walk.precisions
     return scores
+
+
+@kernel
+def _peaks(
+    gradients: Singles, ends: Ints, outputs: Ints, sums: Singles, scores: Singles, start: int
+) -> None:
+    """Each column's largest squared gradient in each path, into `scores` from column `start`.
+
+    A path's rows lie between two `ends`, and its `outputs` rows for one penalty are summed.
+    """
+    width = gradients.shape[1]
+    for path in range(len(scores)):
+        out = scores[path][start:]
+        for j in range(width):
+            out[j] = sums[j] = 0
+        for row in range(ends[path], ends[path + 1]):
+            own = gradients[row]
+            if (row + 1 - ends[path]) % outputs[path]:
+                for j in range(width):
+                    sums[j] += own[j] * own[j]
+            else:
+                for j in range(width):
+                    out[j] = max(out[j], sums[j] + own[j] * own[j])
+                    sums[j] = 0
 
 
 def begin(matrix: Singles, walks: Sequence[Walk], rank: int = 1) -> Floats:
@@ -135,7 +167,7 @@ def begin(matrix: Singles, walks: Sequence[Walk], rank: int = 1) -> Floats:
         walk.stalled = False
         walk.recent[0] = walk.recent[1]
     gradients = np.empty(len(walks))
-    rank = min(rank, len(matrix))
+    rank = min(rank, matrix.shape[1])
     for at, (walk, scores) in enumerate(zip(walks, _scores(matrix, walks, residuals), strict=True)):
         # Where nothing is left to explain, the gradients are rounding errors.
         gradients[at] = max(np.partition(scores, -rank)[-rank] ** 0.5, 1e-6) * walk.loss.spread

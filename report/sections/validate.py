@@ -82,8 +82,8 @@ def _add_curves(
     }
     if len(line := by_samples[titles[summary.pipeline]]) > 1:
         caption = f"Single candidates, each pipeline at its locked size. {more_samples(line, name)}"
-        arguments = by_samples, "Training samples", name, chance, None
-        found.chart("learning", "Learning curves", caption, plots.curves, *arguments)
+        unringed = by_samples, "Training samples", name, chance, None
+        found.chart("learning", "Learning curves", caption, plots.curves, *unringed)
     elif summary.scheme != "holdout":
         found.notes.append(
             "To see whether more samples would help, give validate.train_sizes several sizes."

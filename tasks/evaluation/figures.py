@@ -104,7 +104,7 @@ def _of_survival(estimate: SurvivalEstimate, classes: list[str]) -> dict[str, An
             )
     ratio = None
     if len(groups) == 2 and all(group.events for group in groups):
-        ratio = float(np.exp(fit_cox(high[:, None] * 1.0, times, events).coefficients[0]))
+        ratio = float(np.exp(fit_cox(high[:, None].astype(float), times, events).coefficients[0]))
     return {
         "risk_groups": groups,
         "at_risk_times": marks.tolist(),

@@ -47,7 +47,7 @@ class Cutter:
             return
         epoch_seconds = self.run_seconds / schedule.epochs
         # An island cannot go two epochs without its neighbour, so only long epochs are split.
-        apart = schedule.islands > 1 and epoch_seconds / schedule.islands >= SHORTEST_SHARD / 2
+        apart = schedule.islands > 1 and epoch_seconds / schedule.islands >= 2 * SHORTEST_SHARD
         places = _cut(schedule.islands, 1 if apart else schedule.islands)
         for run in range(self.plan.runs):
             before: list[str] = []

@@ -220,7 +220,7 @@ def learn_scale(
 
 @helper
 def scale_row(
-    sample: Floats, floor: float, fill: Floats, centre: Floats, gain: Floats, scaled: Floats
+    sample: Floats, floor: float, fill: Floats, centre: Floats, gain: Floats, scaled: Any
 ) -> None:
     for j in range(len(scaled)):
         value, filling = sample[j], fill[j]
