@@ -105,12 +105,14 @@ def submit(
 
 
 def estimate(spec: JobSpec, study: Study) -> Cost:
-    """Check and plan the job without touching a store."""
+    """Check and plan the job without touching a store. The seconds are for this host's cores."""
+    from panelforge.scheduler.pace import slowness
     from panelforge.scheduler.planning import plan
     from panelforge.tasks.job import Job
 
-    shards = plan(Job.resolve(spec, study))
-    return Cost(len(shards), sum(shard.seconds for shard in shards))
+    with one_thread():
+        shards, pace = plan(Job.resolve(spec, study)), slowness()
+    return Cost(len(shards), pace * sum(shard.seconds for shard in shards))
 
 
 def wait(

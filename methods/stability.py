@@ -116,8 +116,8 @@ def stability(counts: NDArray[Any], subsamples: int) -> Stability:
 def subsample_seconds(samples: int, features: int, outputs: int = 1) -> float:
     """About what one subsample costs one core. `outputs` is `Response.outputs`."""
     rows = min(samples / 2, _LARGEST_SUBSAMPLE)
-    screening = features * (2.5e-7 + 5e-8 * outputs + rows * (4.5e-9 + 1.7e-9 * outputs))
-    return screening + 6e-3 + 1e-5 * rows * outputs
+    screening = features * (2e-7 + 4e-8 * outputs + rows * (4e-9 + 1.4e-9 * outputs))
+    return screening + 5e-3 + 8e-6 * rows * outputs
 
 
 def _evened(response: Response) -> Response:

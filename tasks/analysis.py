@@ -87,7 +87,7 @@ class Analysis(ABC, Generic[Spec]):
             for height, level in enumerate(levels):
                 if len(level) < _FAN_IN:
                     break
-                merge = self.shard(step, name, height, number, needs=level, seconds=0.05)
+                merge = self.shard(step, name, height, number, needs=level, seconds=0.01)
                 yield merge
                 level.clear()
                 if height + 1 == len(levels):

@@ -58,5 +58,5 @@ def combine(
 def solving_seconds(multiclass: Multiclass, shape: Shape) -> float:
     """For all the SVMs of a scheme, once their inner products are known."""
     samples = shape.samples * (2 / shape.outputs if multiclass == "ap" else 1)
-    each = 2e-5 + 1e-8 * samples**2 + 5e-11 * samples**3
+    each = 4e-6 + 1e-8 * samples**2 + 5e-11 * samples**3
     return len(contrasts_of(multiclass, shape.outputs)) * each

@@ -5,7 +5,7 @@ import numpy as np
 from panelforge.methods.arrays import Floats
 from panelforge.methods.classifiers.base import Training, Weights
 from panelforge.methods.classifiers.discriminant import Discriminant
-from panelforge.methods.classifiers.regression import reduced
+from panelforge.methods.classifiers.regression import reduced, reducing_seconds
 from panelforge.methods.jit import helper, kernel
 from panelforge.methods.kernels.inlined.loops import add, dot
 from panelforge.methods.kernels.moments import moments_of_all
@@ -26,7 +26,7 @@ class Logistic(Discriminant):
     def seconds(cls, options: StepOptions, shape: Shape) -> float:
         width = min(shape.samples, shape.size)
         newton = 1e-8 * shape.samples * (width + 20) * (shape.outputs + 2)
-        return 2e-4 + 2 * shape.product_seconds + 1e-9 * width**3 + newton
+        return 2e-4 + reducing_seconds(shape) + newton
 
     @classmethod
     def learn(cls, options: StepOptions, training: Training) -> Weights:

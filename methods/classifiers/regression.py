@@ -67,19 +67,19 @@ class OwnFit(_Linear):
         }
 
 
-class _Ridge(_Linear):
-    keys = ("ridge",)
+def reducing_seconds(shape: Shape) -> float:
+    return 1.3 * shape.product_seconds + 2e-10 * min(shape.samples, shape.size) ** 3
+
+
+class RidgeCox(_Linear):
+    title = "a Cox model"
+    words = "a Cox model with a ridge penalty and Efron’s ties (Verweij and van Houwelingen 1994)"
+    keys, outcomes = ("ridge",), ("survival",)
 
     @classmethod
     def seconds(cls, options: StepOptions, shape: Shape) -> float:
-        width = min(shape.samples, shape.size)
-        return 1e-3 + 2 * shape.product_seconds + 3e-10 * width**2 * (shape.samples + 3 * width)
-
-
-class RidgeCox(_Ridge):
-    title = "a Cox model"
-    words = "a Cox model with a ridge penalty and Efron’s ties (Verweij and van Houwelingen 1994)"
-    outcomes = ("survival",)
+        newton = shape.samples * (5e-7 + 3e-8 * min(shape.samples, shape.size))
+        return 4e-4 + newton + reducing_seconds(shape) * (shape.size > shape.samples)
 
     @classmethod
     def learn(cls, options: StepOptions, training: Training) -> Weights:
@@ -96,10 +96,15 @@ class RidgeCox(_Ridge):
         return {"weights": weights, "intercepts": -weights @ centre}
 
 
-class RidgeRegression(_Ridge):
+class RidgeRegression(_Linear):
     title = "ridge regression"
     words = "ridge regression (Hoerl and Kennard 1970)"
-    outcomes = ("value",)
+    keys, outcomes = ("ridge",), ("value",)
+
+    @classmethod
+    def seconds(cls, options: StepOptions, shape: Shape) -> float:
+        tall = 2 * shape.product_seconds * (shape.size <= shape.samples)
+        return super().seconds(options, shape) + reducing_seconds(shape) + tall
 
     @classmethod
     def learn(cls, options: StepOptions, training: Training) -> Weights:

@@ -278,4 +278,5 @@ def scratch_for(tiles: Tiles, block: int) -> Scratch:
     terms = len(tiles.classes)
     shapes = (terms, SPACE), (SLAB // 4, 16, NARROW), (max(2, terms), block + 3, WIDE)
     space, table, sums = map(aligned, shapes)
-    return Scratch(space, table, sums, np.zeros(-(-block // 64), dtype=np.int64))
+    reached, loud = (np.zeros(size, dtype=np.int64) for size in (terms * block, -(-block // 64)))
+    return Scratch(space, table, sums, reached, loud)

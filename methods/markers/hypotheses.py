@@ -59,7 +59,9 @@ class Hypotheses(ABC):
         """Permutations whose members, or whose sums, stay in the second-level cache."""
         if len(self.summed) == 1:
             return int(np.clip((1 << 22) // self.shape[0], 128, LARGEST_BLOCK))
-        return int(np.clip((1 << 16) // self.shape[0], 64, LARGEST_BLOCK))
+        return int(
+            np.clip(min((1 << 16) // self.shape[0], 1024 // len(self.summed)), 64, LARGEST_BLOCK)
+        )
 
     def squares(self) -> Floats:
         """Summed classes (one row for F) × features: statistic², signed; 0 where undefined."""
@@ -79,6 +81,6 @@ class Hypotheses(ABC):
         return squares if self.joint else np.copysign(np.abs(squares) ** 0.5, squares)
 
     def scores(self, squares: Floats) -> Floats:
-        """The statistics that `squares` stand for, in the shape that `marker_scores` gives."""
+        """The statistics that `squares` stand for. With one contrast, it is class 1 against 0."""
         flipped = self.single and self.sides[0] == 0
         return self.from_squares(-squares if flipped else squares) + 0.0

@@ -84,7 +84,9 @@ class Scratch(NamedTuple):
     """The sum of every subset of each four rows of a slab."""
     sums: Floats
     """Moments × labellings × width: the one class's sums (but for the last slab), squares and
-    counts. For weights, the rows hold each labelling's sums in turn."""
+    counts. For wide tiles, the rows hold each labelling's sums in turn."""
+    reached: Ints
+    """For each of those sums of a class, its next member."""
     loud: Ints
     """A bit for each labelling that has a square beyond its reach."""
 

@@ -12,9 +12,6 @@ from panelforge.methods.kernels import markers as kernels
 from panelforge.methods.kernels.inlined import class_sums
 from panelforge.methods.markers.hypotheses import Hypotheses
 from panelforge.methods.markers.layout import Accumulator, Members, Targets, Tiles
-from panelforge.methods.markers.statistics import Contrasts, Statistic
-from panelforge.methods.resampling.design import Design
-from panelforge.methods.resampling.permutations import Labellings
 from panelforge.methods.streams import Stream
 
 Counts = Mapping[str, NDArray[Any]]
@@ -29,7 +26,7 @@ _KEPT_BYTES = 64 << 20
 
 @dataclass(frozen=True)
 class Significance:
-    """Arrays shaped like `marker_scores`."""
+    """Arrays shaped like `Hypotheses.squares`."""
 
     p: Floats
     p_maxt: Floats
@@ -213,15 +210,6 @@ class PermutationTest:
             levels=unsquare(levels[:, sides]),
             p=self._share(reached, len(best))[sides],
         )
-
-
-def max_t(
-    values: Floats, design: Design, statistic: Statistic, stream: Stream, permutations: int
-) -> Floats:
-    """Step-down maxT p-values, shaped like `marker_scores`."""
-    contrasts = Contrasts(values, design.labels, design.n_classes, statistic)
-    test = PermutationTest(contrasts, Labellings.of(design), stream, permutations, ranks=0)
-    return test.significance(test.count(range(test.units))).p_maxt
 
 
 def _less_rounding(squares: Floats) -> Floats:

@@ -84,17 +84,6 @@ class Contrasts(Hypotheses):
         return self.members(self.labels[None])
 
 
-def marker_scores(
-    values: Floats, labels: Ints, n_classes: int, statistic: Statistic, sd_floor: bool = False
-) -> Floats:
-    """Contrasts × features: one row for F or for class 1 against 0, else a row per class.
-
-    A feature that is constant or has too few values scores 0.
-    """
-    contrasts = Contrasts(values, labels, n_classes, statistic, sd_floor)
-    return contrasts.scores(contrasts.squares())
-
-
 def paired_design(design: Design) -> tuple[Design, Ints]:
     """Two rows, one per class, for each group that holds both; and each sample's row, or −1."""
     complete = design.classes_by(design.groups).all(axis=1)

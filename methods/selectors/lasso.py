@@ -57,11 +57,13 @@ class Lasso(Selector):
 
     def seconds(self, shape: Shape, sizes: Sequence[int]) -> float:
         paths = 1 if sizes else 1 + self._inner[0] * self._inner[1] / 2
-        cells, outputs = shape.samples * shape.features, shape.outputs if shape.outputs > 2 else 1
-        active = min(sizes[-1] if sizes else 200, shape.samples, shape.features)
-        return paths * (
-            4e-3 + cells * (3e-9 + 1e-9 * outputs) + 5e-7 * shape.samples * active * outputs
-        )
+        samples, outputs = shape.samples, shape.outputs if shape.outputs > 2 else 1
+        active = min(sizes[-1] if sizes else 200, samples, shape.features)
+        screening = samples * shape.features * (3e-9 + 3e-11 * active)
+        gathering = samples * active * (4e-8 + 1e-11 * min(samples, 20_000))
+        # Descent slows as the features come to outnumber the samples.
+        solving = 4e-5 * active * outputs * (active / samples) ** 4
+        return paths * (2e-3 + screening + gathering + solving)
 
 
 def _panel(path: Path, step: int, size: int, outputs: int) -> Panel:

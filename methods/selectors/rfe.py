@@ -41,7 +41,7 @@ class Elimination(Selector):
             2 / shape.outputs if scheme == "ap" else 1,
             svms if self.options.per_classifier else 1,
         )
-        products = 5e-11 * cells * shape.samples * (1 + paths * share**2)
+        products = 3e-11 * cells * shape.samples * (1 + paths * share**2)
         rounds = 60 * (paths * 1e-4 + solving_seconds(scheme, shape))
         return products + rounds + 2e-9 * cells * (1 + svms * share)
 

@@ -34,7 +34,8 @@ class _Univariate(Selector):
         return [Panel.leading(ranking, size) for size in sizes]
 
     def seconds(self, shape: Shape, sizes: Sequence[int]) -> float:
-        return 2e-10 * shape.features * (shape.samples + 10 * (shape.outputs - 1))
+        each = 3e-10 if shape.outputs > 1 else 1e-9
+        return each * shape.features * (shape.samples + 10 * (shape.outputs - 1))
 
     @property
     def ranks_splits(self) -> bool:

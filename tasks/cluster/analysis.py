@@ -54,12 +54,12 @@ class Cluster(Analysis[ClusterSpec]):
 
     def plan(self) -> Iterator[Shard]:
         spec, samples = self.spec, len(self.context.study.samples)
-        needs = []
+        needs, distances = [], self.context.study.values.size * (4e-9 + 2.5e-11 * samples)
         if spec.som_epochs:
-            som = self.shard("som", seconds=1e-4 * spec.som_epochs * samples)
+            som = self.shard("som", seconds=distances + 2e-5 * spec.som_epochs * samples)
             needs.append(som.key)
             yield som
-        each = 1e-3 * spec.max_clusters + 2e-8 * samples**2
+        each = 5.5e-4 * spec.max_clusters + 1e-8 * samples**2
         runs = batches(spec.resamples, each)
         needs += yield from self.tree(
             (

@@ -25,7 +25,7 @@ Spec = TypeVar("Spec", bound=EvaluationSpec)
 
 FINAL = -1
 """The stage of the splits that only calibrate the locked models."""
-_ROW_SECONDS, _CANDIDATE_SECONDS = 3e-6, 1.5e-3
+_MEASURING_SECONDS, _STORING_SECONDS, _CANDIDATE_SECONDS = 1e-6, 1e-6, 4e-4
 _SHARD_ROWS = 200_000
 
 
@@ -94,8 +94,9 @@ class Evaluation(Analysis[Spec]):
         """For one fit, and for assessing one split."""
         setup, splits = self.setup_for(place), self.splits(place)
         tested, count = len(splits.samples) - splits.train_size + 1, len(setup.candidates)
-        each = tested * _ROW_SECONDS + _CANDIDATE_SECONDS / len(splits.rounds[0])
-        each += 1e-3 * (splits.samples.outcome.kind == "survival")
+        each = tested * (_MEASURING_SECONDS + _STORING_SECONDS * (not place.labelling))
+        each += _CANDIDATE_SECONDS / len(splits.rounds[0])
+        each += 4e-4 * (splits.samples.outcome.kind == "survival")
         return setup.fit_seconds(splits.train_size * (8 - splits.nested) // 8), count * each
 
     def _total_seconds(self, place: Place) -> float:
@@ -112,7 +113,7 @@ class Evaluation(Analysis[Spec]):
     def concluding_seconds(self) -> float:
         setup = self.setup
         fitting = setup.fit_seconds(len(setup.samples), setup.contenders)
-        return 0.3 + self.unprepared_seconds(fitting) + 4e-9 * setup.context.study.values.size
+        return 0.05 + self.unprepared_seconds(fitting) + 8e-9 * setup.context.study.values.size
 
     def _cover(self, place: Place) -> Generator[Shard, None, list[str]]:
         name = "/".join(map(str, place))
@@ -160,7 +161,7 @@ class Evaluation(Analysis[Spec]):
             needs, labellings = dict[str, list[str]](), [run.start + 1, run.stop + 1]
             for stage in stages if len(run) == 1 and each > self.target else ():
                 needs[f"stage {stage}"] = yield from self._cover(Place(run.stop, stage))
-            seconds = 0.05 if needs else len(run) * each
+            seconds = 0.01 if needs else len(run) * each
             yield self.gathering(
                 "shuffle", run.start, needs=needs, seconds=seconds, labellings=labellings
             )

@@ -97,7 +97,7 @@ class Setup:
         seconds += 3e-10 * features * samples * raw.recipe.filters
         swift = (own.selector.ranks_splits or own.signature is not None for own in pipelines)
         if not (all(swift) and may_stack(raw, self.samples)):
-            seconds += 3e-4 + 6e-10 * samples * features + 1.5e-9 * len(self.samples) * self.kept
+            seconds += 3e-4 + 6e-10 * samples * features
         return seconds + sum(pipeline.seconds(self.shape(samples)) for pipeline in pipelines)
 
 

@@ -101,7 +101,7 @@ class Markers(Analysis[MarkersSpec]):
             for number, run in enumerate(batches(screen.parts_to_fit, screen.seconds_to_fit)):
                 yield (shard := self._run("fit", number, run, len(run) * screen.seconds_to_fit))
                 keys.append(shard.key)
-        seconds = 1e-6 * features * screen.contrasts + reading
+        seconds = 1e-6 * features * screen.contrasts + reading / 3
         yield self.shard("finish", needs=keys, seconds=seconds, merged=merged)
 
     def _run(self, step: str, number: int, run: range, seconds: float) -> Shard:

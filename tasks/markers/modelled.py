@@ -114,10 +114,11 @@ class ModelledScreen(Screen):
         shuffling, rows = self._shuffling, len(self.observations)
         terms = shuffling.regression.outcome.shape[1]
         if shuffling.by_sums:
-            each, to_shuffle = rows * (0.7 if terms == 1 else 2.5) + 50 * terms, 1.0
+            adding = 0.5 if terms == 1 else 2.2 + min(rows / 2000, 1)
+            each, to_shuffle = rows * adding + 35 * terms, 0.7 if terms == 1 else 1.5
         else:
             terms = shuffling.regressors.shape[1]
-            each, to_shuffle = terms * (2.2 * rows + 30), 1 + terms / 3
+            each, to_shuffle = terms * (1.45 * rows + 20), 0.7 + terms / 4
         each *= 1 + min(rows / 80_000, 1)  # tall tiles fall out of the caches
         return float(1e-11 * each * self.expected_columns + 2e-8 * rows * to_shuffle + 3e-6)
 
@@ -321,7 +322,7 @@ class TimeScreen(ModelledScreen):
     @property
     def seconds_to_fit(self) -> float:
         terms: int = self._terms.shape[1] + 1
-        return self._part * (len(self.observations) * (6e-8 + 3e-9 * terms**2) + 3e-7 * terms**2)
+        return self._part * (len(self.observations) * (3.5e-8 + 3e-9 * terms**2) + 3e-7 * terms**2)
 
     def fit(self, parts: range, progress: Progress) -> Arrays:
         tests, columns, fits = self.hypotheses, [], []

@@ -91,7 +91,8 @@ class SearchAnalysis(Evaluation[SearchSpec]):
         needs["scores"] = yield from self.tree(
             self._shuffled_searches(), "join", "scores", only="score"
         )
-        yield self.gathering("conclude", needs=needs, seconds=self.concluding_seconds() + 0.5)
+        subtypes = 0.04 * len(self.context.study.classes) * self.spec.subtypes
+        yield self.gathering("conclude", needs=needs, seconds=self.concluding_seconds() + subtypes)
 
     def _shuffled_searches(self) -> Iterator[Shard]:
         each = self._cutter.setup_seconds + self._searching_seconds

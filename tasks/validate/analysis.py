@@ -1,6 +1,7 @@
 """`[validate]`: several pipelines on the same splits, and the one to recommend."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from itertools import starmap
 
 import numpy as np
 
@@ -31,13 +32,23 @@ class Validate(Evaluation[ValidateSpec]):
         setup, needs = self.setup, (yield from self.plan_evaluation())
         selects = any(own.selects for own in setup.pipelines)
         if self.spec.signature_permutations and selects and setup.context.study.classes:
-            seconds = signatures.seconds(setup.context, self.spec.signature_permutations)
-            yield (significance := self.shard("significance", seconds=seconds))
-            needs["significance"] = [significance.key]
+            needs["significance"] = yield from self._test_signatures()
         yield self.gathering("conclude", needs=needs, seconds=self.concluding_seconds())
 
-    def significance(self, inputs: Sequence[Arrays], progress: Progress) -> Output:
-        return Output(signatures.significance(self.setup.context, self.spec.signature_permutations))
+    def _test_signatures(self) -> Generator[Shard, None, list[str]]:
+        def shard(run: range, seconds: float, needs: Sequence[str] = ()) -> Shard:
+            span = [run.start, run.stop]
+            return self.shard("significance", run.start, needs=needs, seconds=seconds, run=span)
+
+        context, permutations = self.setup.context, self.spec.signature_permutations
+        *earlier, last = signatures.runs_of_permutations(context, permutations)
+        counted = yield from self.tree(starmap(shard, earlier), name="significance")
+        yield (final := shard(*last, counted))
+        return [final.key]
+
+    def significance(self, inputs: Sequence[Arrays], progress: Progress, run: list[int]) -> Output:
+        context, permutations = self.setup.context, self.spec.signature_permutations
+        return Output(signatures.significance(context, permutations, range(*run), inputs, progress))
 
     def conclude(self, inputs: Sequence[Arrays], progress: Progress, roles: list[str]) -> Output:
         given = in_roles(inputs, roles)

@@ -32,7 +32,7 @@ MOST_PREDICTIONS = 500_000_000
 MOST_SUMS = 100_000_000
 MOST_SHUFFLED_SPLITS = 1_000_000_000
 _DEFAULT_SIZES = (1, 2, 3, 5, 10, 20, 30, 50, 100)
-_DEFAULT_SECONDS = 2.0
+_DEFAULT_SECONDS = 1.5
 _TEST_MARKS = {"test", "testing", "validation", "valid", "holdout", "independent", "true", "yes"}
 _SCHEMES_OF_KEY = {
     "train_sizes": ("mccv",),
@@ -198,11 +198,12 @@ def _default_pipelines(context: Context, kept: int) -> tuple[PipelineOptions, ..
     sizes = tuple(sorted({min(size, kept) for size in _DEFAULT_SIZES}))
     classes = context.outcome.kind == "classes"
     model = "lda" if classes else context.outcome.model
+    # A fold's Cox path saturates at about as many features as the fold has events.
+    most = max(sum(context.study.events) // 2, 10) if context.study.events else sizes[-1]
+    joint = tuple(size for size in sizes[2:] or sizes if size <= most)
     pipelines = [
         PipelineOptions(sizes=sizes),
-        PipelineOptions(
-            selector="lasso", classifier=model, sizes=sizes[2:] or sizes, equal_classes=classes
-        ),
+        PipelineOptions(selector="lasso", classifier=model, sizes=joint, equal_classes=classes),
     ]
     if context.outcome.kind == "value":  # a value says enough for a search to beat the lasso
         pipelines.append(PipelineOptions(selector="ga", sizes=sizes[2:-2] or sizes))

@@ -11,11 +11,16 @@ from panelforge.methods.markers.linear import LinearTests, Shuffling
 from panelforge.methods.markers.max_t import PermutationTest
 from panelforge.methods.markers.observations import Observations
 from panelforge.methods.markers.regression import Regression
-from panelforge.methods.markers.statistics import Contrasts, centre_pairs, marker_scores
+from panelforge.methods.markers.statistics import Contrasts, centre_pairs
 from panelforge.methods.resampling.design import Design
 from panelforge.methods.resampling.permutations import Labellings, permuted_labels
 from panelforge.methods.streams import Stream
 from tests.marker_twins import plain_scores, plain_test
+
+
+def marker_scores(*study):
+    contrasts = Contrasts(*study)
+    return contrasts.scores(contrasts.squares())
 
 
 def awkward(seed, samples, features, missing):

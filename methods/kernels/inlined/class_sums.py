@@ -26,7 +26,7 @@ WIDE, NARROW = 4 * LANES, 2 * LANES
 SQUARES, COUNTS, TOP, BOTTOM, SPARE, FACTORS = range(WIDE, 7 * WIDE, WIDE)
 SPACE = FACTORS + 6 * NARROW + LANES
 
-_WEIGHTED_SLAB = 96
+_WEIGHTED_SLAB, _ROWS_IN_CACHE = 96, 1024
 _SUBSETS = 16 * NARROW
 
 
@@ -40,14 +40,30 @@ def _add_row(row: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     )
 
 
-@step
-def _add_values(tile: Any, rows: Any, count: int, out: Any) -> None:
-    a = b = c = d = splat(0.0)
-    for member in range(count):
-        a, b, c, d = _add_row(pointer(tile, rows[member] * WIDE), a, b, c, d)
-    for part, total in enumerate((a, b, c, d)):
-        store(out, part * LANES, total)
-        store(out, COUNTS + part * LANES, splat(float(count)))
+@helper
+def _add_values(tiles: Tiles, tile: int, members: Members, scratch: Scratch) -> None:
+    """Fill `scratch.sums` with each labelling's class sums, from as many rows at a time as stay
+    in the cache. Each class's members ascend."""
+    n_samples, zero = tiles.values.shape[1], splat(0.0)
+    values = pointer(tiles.values, tile * n_samples * WIDE)
+    for first in range(0, n_samples, _ROWS_IN_CACHE):
+        for labelling in range(len(members.starts)):
+            rows = pointer(members.rows, labelling * n_samples)
+            starts = pointer(members.starts, labelling * members.starts.shape[1])
+            for place in range(len(tiles.classes)):
+                code, cell = (
+                    pointer(tiles.classes, 0)[place],
+                    labelling * len(tiles.classes) + place,
+                )
+                out, reached = pointer(scratch.sums, cell * WIDE), pointer(scratch.reached, cell)
+                a, b, c, d = _load_row(out) if first else (zero, zero, zero, zero)
+                member = reached[0] if first else starts[code]
+                while member < starts[code + 1] and rows[member] < first + _ROWS_IN_CACHE:
+                    a, b, c, d = _add_row(pointer(values, rows[member] * WIDE), a, b, c, d)
+                    member += 1
+                reached[0] = member
+                for part, total in enumerate((a, b, c, d)):
+                    store(out, part * LANES, total)
 
 
 @step
@@ -169,6 +185,8 @@ def add_block(tiles: Tiles, tile: int, members: Members, scratch: Scratch) -> No
         _add_weighted(tiles, tile, members, scratch)
     elif len(members.masks):
         _add_subsets(tiles, tile, members, scratch)
+    elif tiles.values.shape[2] == WIDE:
+        _add_values(tiles, tile, members, scratch)
 
 
 @step
@@ -182,10 +200,11 @@ def add_class(
     code = pointer(tiles.classes, 0)[place]
     count, out = starts[code + 1] - starts[code], pointer(scratch.space, place * SPACE)
     rows = pointer(members.rows, labelling * n_samples + starts[code])
-    if len(members.weights):
+    if width == WIDE:
         sums = pointer(scratch.sums, (labelling * len(tiles.classes) + place) * WIDE)
         for lane in range(0, WIDE, LANES):
             store(out, lane, load(sums, lane))
+            store(out, COUNTS + lane, splat(float(count)))
     elif len(members.masks):
         a, b = sums_to_slab(tiles, members, scratch, len(members.masks) - 1, labelling, labelling)
         store(out, 0, a)
@@ -196,7 +215,5 @@ def add_class(
                 store(out, SQUARES + lane, load(sums, moment + lane))
             seen = load(sums, 2 * moment + lane) if tiles.gaps else splat(float(count))
             store(out, COUNTS + lane, seen)
-    elif width == WIDE:
-        _add_values(values, rows, count, out)
     else:
         _add_moments(values, rows, count, tiles.gaps, out)
