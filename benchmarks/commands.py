@@ -9,6 +9,7 @@ import argparse
 import os
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -81,16 +82,18 @@ def arguments_of(row, data):
     return (row.command, *files, *OUTCOMES[row.outcome])
 
 
-def report(name, shape, arguments, target, runs):
-    """Each run has a new store. Returns what it missed."""
-    found = []
-    for _ in range(runs):
+def report(name, shape, arguments, target, runs, release=None):
+    """Each run has a new store, and takes turns with the `release`'s. Returns what it missed."""
+    found = {python: [] for python in (sys.executable, release) if python}
+    for _, python in product(range(runs), found):
         with tempfile.TemporaryDirectory() as home:
-            found.append(run_command(("-m", "panelforge", *arguments), Path(home)))
-    best, limit = min(found, key=lambda run: run.seconds), 400 + 16 * shape[0] * shape[1] / 1e6
+            found[python].append(run_command(("-m", "panelforge", *arguments), Path(home), python))
+    best, *others = (min(own, key=lambda run: run.seconds) for own in found.values())
+    limit = 400 + 16 * shape[0] * shape[1] / 1e6
     print(
         f"| {name} | {shape[0]:,} × {shape[1]:,} | {best.seconds:.1f} | {target:g} "
         f"| {best.peak_megabytes:,.0f} ({limit:,.0f}) |",
+        *(f"{run.seconds:.1f} |" for run in others),
         flush=True,
     )
     faults = {"too slow": best.seconds > target, "too much memory": best.peak_megabytes > limit}
@@ -106,6 +109,7 @@ def main():
     parser.add_argument(
         "--repeats", type=int, default=2, help="short rows take the best of this many runs"
     )
+    parser.add_argument("--release", help="a Python with release 0.1.0, to time on the short rows")
     options, misses = parser.parse_args(), []
 
     def wanted(name):
@@ -118,9 +122,10 @@ def main():
             if wanted(row.name):
                 arguments = arguments_of(row, (options.data or Path(scratch)).resolve())
                 runs = options.repeats if row.shape == SMALL else 1
-                misses += report(row.name, row.shape, arguments, row.target, runs)
+                release = options.release if row[1:3] == (SMALL, "classes") else None
+                misses += report(row.name, row.shape, arguments, row.target, runs, release)
         if wanted("demo"):
-            misses += report("demo", (61, 6830), ["demo"], 6, options.repeats)
+            misses += report("demo", (61, 6830), ["demo"], 6, options.repeats, options.release)
         if wanted("first-run"):
             with patch.dict(os.environ, NUMBA_CACHE_DIR=str(Path(scratch, "kernels"))):
                 misses += report("first-run", (61, 6830), ["demo"], 20, 1)

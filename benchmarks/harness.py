@@ -73,7 +73,7 @@ def save_study(study: Study, folder: Path) -> dict:
 _METER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=sys.stderr)
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 COMMAND_LINE = ("-m", "panelforge", "run", "job.toml", "--out", "out", "--workers", "1", "--fresh")
@@ -102,9 +102,9 @@ def run_job(tables: dict, folder: Path, command: Sequence[str] = COMMAND_LINE) -
     return run_command(command, home)
 
 
-def run_command(command: Sequence[str], home: Path) -> Run:
+def run_command(command: Sequence[str], home: Path, python: str = sys.executable) -> Run:
     """Python with those arguments, in that folder. The peak is that of its largest process."""
-    meter = [sys.executable, "-S", "-c", _METER, *command]
+    meter = [sys.executable, "-S", "-c", _METER, python, *command]
     done = subprocess.run(meter, cwd=home, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)

@@ -38,6 +38,11 @@ def by_columns(x: Matrix, rows: Part = slice(None)) -> Iterator[tuple[slice, Flo
     return ((columns, x[rows, columns]) for columns in blocks(x.shape[1], samples))
 
 
+def in_memory(x: Matrix) -> Iterator[tuple[slice, Floats]]:
+    """`by_columns`, for a kernel that cuts its own tiles and so can take an array whole."""
+    return iter([(slice(0, None), x)]) if isinstance(x, np.ndarray) else by_columns(x)
+
+
 def by_rows(x: Matrix, columns: Part = slice(None)) -> Iterator[tuple[slice, Floats]]:
     width = len(range(x.shape[1])[columns] if isinstance(columns, slice) else columns)
     return ((rows, x[rows, columns]) for rows in blocks(len(x), width))

@@ -4,11 +4,11 @@ import warnings
 
 import numpy as np
 from scipy.cluster import hierarchy
-from scipy.linalg.blas import dgemm
+from scipy.linalg.blas import dsyrk
 from scipy.spatial.distance import squareform
 
 from panelforge.methods.arrays import Bools, Floats, Ints
-from panelforge.methods.matrix import Matrix, by_columns
+from panelforge.methods.matrix import Matrix, blocks, by_columns
 from panelforge.methods.streams import Stream
 
 _ROWS_AT_ONCE = 512
@@ -21,12 +21,13 @@ def correlation_distances(values: Matrix) -> Floats:
     # In place, since the square of many samples may be the largest thing in memory.
     products = np.zeros((len(values), len(values)), order="F")
     for _, block in by_columns(values):
-        rows = (block - means).T
-        dgemm(1.0, rows, rows, 1.0, products, trans_a=True, overwrite_c=True)
+        dsyrk(1.0, (block - means).T, 1.0, products, trans=True, overwrite_c=True)
     distances, norms = products.T, np.sqrt(products.diagonal())
     norms[norms <= 1e-12 * np.abs(values[:, :1][:, 0])] = np.inf
-    distances /= norms
-    distances /= norms[:, None]
+    for rows in blocks(*distances.shape):  # only the lower triangle has been filled
+        distances[rows] /= np.outer(norms[rows], norms)
+        distances[: rows.start, rows] = distances[rows, : rows.start].T
+        distances[rows, rows] += np.tril(distances[rows, rows], -1).T
     np.subtract(1.0, distances, out=distances)
     np.fill_diagonal(distances, 0.0)
     return np.maximum(distances, 0.0, out=distances)

@@ -6,14 +6,14 @@ import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints, aligned
 from panelforge.methods.jit import helper, kernel
-from panelforge.methods.kernels.inlined import active_set
+from panelforge.methods.kernels.inlined import active_set, product_form
 from panelforge.methods.kernels.inlined.simd import pointer
 from panelforge.methods.resampling.design import Design
 
 # A binary classifier's record: where its members and memory start, the group that it is fitted
 # without, and the solver's own counters.
 _SIZE, _MEMBERS, _MEMORY, _HELD_OUT, _COUNTERS = range(5)
-_RECORD = _COUNTERS + active_set.COUNTERS
+_RECORD = _COUNTERS + product_form.COUNTERS
 _UNFITTED, _NOBODY = -2, -1
 _FAVOURITES = 3  # classes tried as unbeaten before every vote is counted
 
@@ -62,7 +62,7 @@ def _first_wins(t: _Trial, a: int, b: int) -> bool:
     """The decision on the sample between classes a < b, fitted without the sample's group."""
     record = pointer(t.records, (a * t.classes + b) * _RECORD)
     size, members = record[_SIZE], pointer(t.members, record[_MEMBERS])
-    m = active_set.svm_at(size, pointer(t.memory, record[_MEMORY]), pointer(record, _COUNTERS))
+    m = product_form.svm_at(size, pointer(t.memory, record[_MEMORY]), pointer(record, _COUNTERS))
     if record[_HELD_OUT] == _UNFITTED:
         for place in range(size):
             m.sign[place] = 1.0 if t.labels[members[place]] == a else -1.0
@@ -174,7 +174,7 @@ def all_pairs_of(design: Design) -> AllPairs:
         position[rows, a + b - labels[rows]] = np.arange(len(rows))
         records[a, b, :_HELD_OUT] = len(rows), len(members), memory
         members += rows.tolist()
-        memory += active_set.memory_needed(len(rows))
+        memory += product_form.memory_needed(len(rows))
     mates, mate_starts = design.mates
     return AllPairs(
         labels,

@@ -14,7 +14,7 @@ from panelforge.methods.kernels.inlined.sums import (
     scatter_of,
     sum_tile,
 )
-from panelforge.methods.matrix import Matrix, by_columns
+from panelforge.methods.matrix import Matrix, in_memory
 
 # A tile of all samples stays in a core's own cache while every split passes over it.
 _TILE_CELLS = 50_000
@@ -92,7 +92,7 @@ def moments_of(x: Matrix, labels: Ints, n_classes: int) -> tuple[Floats, Floats]
     bounds = np.zeros((1, n_classes + 1), dtype=np.int64)
     np.cumsum(np.bincount(labels, minlength=n_classes), out=bounds[0, 1:])
     order, found = np.argsort(labels, kind="stable")[None], np.empty((2, n_classes, x.shape[1]))
-    for columns, block in by_columns(x):
+    for columns, block in in_memory(x):
         found[0, :, columns], found[1, :, columns] = class_moments(block, order, bounds)
     return found[0], found[1]
 

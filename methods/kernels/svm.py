@@ -9,7 +9,7 @@ import numpy as np
 from panelforge.core.errors import InputError
 from panelforge.methods.arrays import Floats, Ints, aligned
 from panelforge.methods.jit import kernel
-from panelforge.methods.kernels.inlined import active_set
+from panelforge.methods.kernels.inlined import active_set, product_form
 from panelforge.methods.kernels.inlined.simd import pointer
 
 # The solver's memory grows with the square of the samples.
@@ -59,9 +59,9 @@ def fit_svms(gram: Floats, signs: Floats, c: float) -> tuple[Floats, Floats]:
         np.ascontiguousarray(gram, dtype=np.float64),
         np.ascontiguousarray(signs, dtype=np.float64),
         float(c),
-        aligned((active_set.memory_needed(largest),), zeros=False),
+        aligned((product_form.memory_needed(largest),), zeros=False),
         np.empty(samples, dtype=np.int64),
-        np.zeros(active_set.COUNTERS, dtype=np.int64),
+        np.zeros(product_form.COUNTERS, dtype=np.int64),
         out,
     )
     return out[:, :-1], out[:, -1]
@@ -92,7 +92,7 @@ def _solve(
         if abs(balance) == size:  # one class, or none: it always wins
             out[svm, samples] = np.sign(balance)
             continue
-        m = active_set.svm_at(size, pointer(memory, 0), pointer(counters, 0))
+        m = product_form.svm_at(size, pointer(memory, 0), pointer(counters, 0))
         for sample in range(size):
             m.sign[sample] = signs[svm, members[sample]]
         active_set.fit(m, pointer(gram, 0), samples, pointer(members, 0), cost)

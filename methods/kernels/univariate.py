@@ -18,7 +18,7 @@ from panelforge.methods.kernels.inlined.simd import (
     where_positive,
 )
 from panelforge.methods.kernels.inlined.sums import copy_tile, scatter_of, sum_tile
-from panelforge.methods.matrix import Matrix, by_columns
+from panelforge.methods.matrix import Matrix, in_memory
 
 F, T, S2N = range(3)
 REST = -1
@@ -49,7 +49,7 @@ def best_features(
     columns, constant = np.zeros(best.shape, dtype=np.int64), np.zeros(count, dtype=np.int64)
     tile = moments.new_tile(len(values))
     space = aligned((2 * splits.n_classes + 4, tile.shape[1]))
-    for part, block in by_columns(values):
+    for part, block in in_memory(values):
         _sweep(
             values=moments.frozen(block),
             first=part.start,

@@ -53,7 +53,7 @@ class Walk:
         outputs, samples = loss.targets.shape
         scales = np.zeros(count)
         scales[self.free :] = self.precisions[self.columns[self.free :]].astype(float) ** -0.5
-        columns = np.ascontiguousarray(matrix[:, self.columns].T)
+        columns = _as_rows(matrix, self.columns)
         problem = Problem(columns, scales, loss.family, loss.targets, loss.weights, loss.risk_sets)
         states = np.empty((2 + len(l1), count + samples, outputs))
         states[:2, :count] = self.recent
@@ -87,7 +87,7 @@ class Walk:
         missed = np.flatnonzero(scores > limit)
         for start in range(0, len(missed), _SPARE_CANDIDATES):
             some = missed[start : start + _SPARE_CANDIDATES]
-            squares = np.square(residuals[: kept * outputs] @ matrix[:, some])
+            squares = np.square(residuals[: kept * outputs] @ matrix.take(some, axis=1))
             sizes = squares.reshape(kept, outputs, -1).sum(axis=1) * self.precisions[some]
             kept = int(np.append((sizes > limit).any(axis=1), True).argmax())
             if not kept:
@@ -117,6 +117,19 @@ class Walk:
         recent = np.zeros((2, len(staying) + len(near), self.recent.shape[2]))
         recent[:, : len(staying)] = self.recent[:, stay]
         self.columns, self.recent = np.concatenate([staying, near]), recent
+
+
+@kernel
+def _as_rows(matrix: Singles, columns: Ints) -> Singles:
+    """Those columns, gathered a few samples at a time so that each is fetched from memory once."""
+    rows = np.empty((len(columns), len(matrix)), np.float32)
+    for start in range(0, len(matrix), 16):
+        some = matrix[start : start + 16]
+        for j in range(len(columns)):
+            row, column = rows[j][start:], np.uint64(columns[j])
+            for i in range(len(some)):
+                row[i] = some[i, column]
+    return rows
 
 
 def _scores(matrix: Singles, walks: Sequence[Walk], residuals: list[Singles]) -> Singles:

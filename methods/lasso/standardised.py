@@ -38,6 +38,9 @@ class Standardised:
     def precisions(self, weights: Floats) -> Singles:
         """One over each feature's variance under each row of weights; zero where it is constant."""
         found = np.zeros((len(weights), self.matrix.shape[1]), dtype=np.float32)
+        if not np.ptp(weights):  # as they were standardised; a constant one has no gradient
+            found[:, self.first_feature :] = 1
+            return found
         width = max(64, _NUMBERS_IN_CACHE // weights.shape[1])
         for start in range(self.first_feature, self.matrix.shape[1], width):
             block = self.matrix[:, start : start + width].astype(float)

@@ -12,5 +12,5 @@ def test_every_unit_is_in_one_run_and_no_run_is_empty(units, seconds_each):
 
 
 def test_a_long_job_ends_in_short_shards():
-    assert [len(run) for run in batches(4000, 0.01)] == [200] * 19 + [50] * 4
-    assert [len(run) for run in batches(400, 0.01)] == [200, 200]
+    assert [len(run) for run in batches(4000, 0.01)] == [100] * 39 + [25] * 4
+    assert [len(run) for run in batches(400, 0.01)] == [50] * 8

@@ -136,3 +136,12 @@ def test_the_summary_says_where_the_number_of_clusters_came_from(outcome, option
     assert summary.clusters_from == source
     for text in (summary.headline[0], summary.methods):
         assert ("labels" in text) == (source == "labels")
+
+
+@pytest.mark.parametrize("shape", [(700, 30), (30, 700)])
+def test_distances_in_several_blocks_are_symmetric_and_pearsons(shape, monkeypatch):
+    monkeypatch.setattr("panelforge.methods.matrix._CELLS_IN_CACHE", 1)
+    values = np.random.default_rng(0).normal(3, size=shape)
+    distances = clustering.correlation_distances(values)
+    assert np.array_equal(distances, distances.T)
+    assert np.allclose(distances, 1 - np.corrcoef(values))

@@ -48,7 +48,7 @@ def test_probabilities_equal_the_formula(seed, samples, features, classes):
 
 @pytest.mark.parametrize("shape", [(700, 20), (20, 700)])
 def test_a_matrix_of_several_blocks(shape, monkeypatch):
-    monkeypatch.setattr(lda, "_CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("panelforge.methods.matrix._CELLS_IN_CACHE", 1)
     x, labels = problem(1, *shape, 3)
     expected = plain_probabilities(x, labels, x)
     assert fitted(x, labels).call(x).probabilities == pytest.approx(expected)

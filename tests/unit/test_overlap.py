@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
-from panelforge.methods.genetic import overlap as module
 from panelforge.methods.genetic.memberships import held_out_ridge, softened
 from panelforge.methods.genetic.overlap import Overlap
 from panelforge.methods.resampling.design import Design
@@ -104,7 +103,8 @@ def test_the_pool_holds_a_rare_class_marker_and_a_partner_that_only_cancels_nois
 def test_blocks_change_nothing(monkeypatch):
     x, design = problem(4, 3, features=900)
     whole = Overlap(x, design, 5)
-    monkeypatch.setattr(module, "_CELLS_AT_ONCE", 2000)
+    monkeypatch.setattr("panelforge.methods.matrix._CELLS_IN_CACHE", 1)
+    monkeypatch.setattr("panelforge.methods.matrix._WIDTH_FOR_PRODUCTS", 7)
     pieces, panels = Overlap(x, design, 5), whole.pool.reshape(-1, 5)
     assert np.array_equal(pieces.pool, whole.pool)
     assert pieces.expected_errors(panels) == pytest.approx(whole.expected_errors(panels))

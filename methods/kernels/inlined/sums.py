@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from panelforge.methods.arrays import Floats, Ints
-from panelforge.methods.jit import helper, step
+from panelforge.methods.jit import helper
 from panelforge.methods.kernels.inlined.simd import (
     LANES,
-    lanes_above,
     larger,
     load,
     pointer,
@@ -24,67 +23,49 @@ from panelforge.methods.kernels.inlined.simd import (
 MEAN, MEDIAN, LOW, HIGH = range(4)
 """What fills a gap. The last two are one unit beyond the least or the greatest value."""
 _ROUNDING = 1e-13
-_EVERY_LANE = (1 << LANES) - 1
-
-
-@step
-def _lifted(cells: Any, lowest: Any, floored: bool) -> Any:
-    """Four vectors, at the floor or above it."""
-    a, b, c, d = load(cells, 0), load(cells, LANES), load(cells, 2 * LANES), load(cells, 3 * LANES)
-    if floored:
-        return larger(lowest, a), larger(lowest, b), larger(lowest, c), larger(lowest, d)
-    return a, b, c, d
-
-
-@step
-def _plus(left: Any, right: Any) -> Any:
-    return left[0] + right[0], left[1] + right[1], left[2] + right[2], left[3] + right[3]
-
-
-@step
-def _put(out: Any, vectors: Any) -> None:
-    for part, vector in enumerate(vectors):
-        store(out, part * LANES, vector)
-
-
-@step
-def _add_rows(cells: Any, stride: int, rows: Any, count: int, pivot: Any, floor: float) -> Any:
-    """Sums and sums of squares of four vectors of columns. A missing value makes them NaN."""
-    zero, lowest = splat(0.0), splat(floor)
-    sums = squares = (zero, zero, zero, zero)
-    for i in range(count):
-        a, b, c, d = _lifted(pointer(cells, rows[i] * stride), lowest, floor > -np.inf)
-        a, b, c, d = a - pivot[0], b - pivot[1], c - pivot[2], d - pivot[3]
-        sums, squares = _plus(sums, (a, b, c, d)), _plus(squares, (a * a, b * b, c * c, d * d))
-    return sums, squares
 
 
 @helper
-def _add_classes(
+def _add_rows(
     values: Floats,
-    order: Ints,
-    bounds: Ints,
-    column: int,
+    rows: Ints,
+    start: int,
     floor: float,
-    pivot: float,
-    gap: float,
+    pivot: Floats,
     sums: Floats,
     squares: Floats,
-    j: int,
 ) -> None:
-    """Fill place `j` of the sums from one column, in which a missing value adds `gap`."""
-    classes = len(bounds) - 1
-    sums[classes, j] = squares[classes, j] = 0.0
-    for code in range(classes):
-        added = squared = 0.0
-        for i in range(bounds[code], bounds[code + 1]):
-            value = values[np.uint64(order[np.uint64(i)]), np.uint64(column)]
-            offset = (floor if value < floor else value) - pivot if value == value else gap
-            added += offset
-            squared += offset * offset
-        sums[code, j], squares[code, j] = added, squared
-        sums[classes, j] += added
-        squares[classes, j] += squared
+    """Sums and sums of squares of the columns from `start`. A missing value makes them NaN."""
+    width, stride, lowest = len(pivot), values.shape[1], splat(floor)
+    cells, pivots, whole = pointer(values, start), pointer(pivot, 0), width - width % (2 * LANES)
+    for j in range(0, whole, 2 * LANES):
+        left_pivot, right_pivot = load(pivots, j), load(pivots, j + LANES)
+        left = right = left_squares = right_squares = splat(0.0)
+        for row in rows:
+            a = larger(lowest, load(cells, row * stride + j)) - left_pivot
+            b = larger(lowest, load(cells, row * stride + j + LANES)) - right_pivot
+            left, left_squares = left + a, left_squares + a * a
+            right, right_squares = right + b, right_squares + b * b
+        store(pointer(sums, 0), j, left)
+        store(pointer(sums, LANES), j, right)
+        store(pointer(squares, 0), j, left_squares)
+        store(pointer(squares, LANES), j, right_squares)
+    for j in range(whole, width):
+        sums[j], squares[j] = _add_column(values, rows, start + j, floor, pivot[j], np.nan)
+
+
+@helper
+def _add_column(
+    values: Floats, rows: Ints, column: int, floor: float, pivot: float, gap: float
+) -> tuple[float, float]:
+    """The same for one column, in which a missing value adds `gap`."""
+    added = squared = 0.0
+    for i in range(len(rows)):
+        value = values[np.uint64(rows[i]), np.uint64(column)]
+        step = (floor if value < floor else value) - pivot if value == value else gap
+        added += step
+        squared += step * step
+    return added, squared
 
 
 @helper
@@ -156,30 +137,33 @@ def sum_tile(
 
     A column with a missing value is summed again, around its filling, which becomes its pivot.
     """
-    width, classes, stride = len(pivot), len(bounds) - 1, values.shape[1]
-    edges, whole, zero = pointer(bounds, 0), width - width % (4 * LANES), splat(0.0)
-    known = _EVERY_LANE
-    for j in range(0, whole, 4 * LANES):
-        cells = pointer(values, start + j)
-        pivots = _lifted(pointer(cells, pointer(order, 0)[0] * stride), splat(floor), True)
-        added = squared = (zero, zero, zero, zero)
+    width, classes = len(pivot), len(bounds) - 1
+    first = values[order[0], start:]
+    total, total_squares = sums[classes], squares[classes]
+    for j in range(width):
+        pivot[j] = floor if first[j] < floor else first[j]
+        total[j] = 0.0
+        total_squares[j] = 0.0
+    gaps = 0
+    for code in range(classes):
+        own, own_squares = sums[code], squares[code]
+        rows = order[bounds[code] : bounds[code + 1]]
+        _add_rows(values, rows, start, floor, pivot, own, own_squares)
+        for j in range(width):
+            total[j] += own[j]
+            total_squares[j] += own_squares[j]
+            gaps += own[j] != own[j]
+    for j in range(width if gaps else 0):
+        if total[j] == total[j]:
+            continue
+        pivot[j] = filling_of(values, order[: bounds[classes]], start + j, floor, impute, seen)
+        total[j] = total_squares[j] = 0.0
         for code in range(classes):
-            members, count = pointer(order, edges[code]), edges[code + 1] - edges[code]
-            own, own_squares = _add_rows(cells, stride, members, count, pivots, floor)
-            _put(pointer(sums, code * sums.shape[1] + j), own)
-            _put(pointer(squares, code * sums.shape[1] + j), own_squares)
-            added, squared = _plus(added, own), _plus(squared, own_squares)
-        _put(pointer(pivot, j), pivots)
-        _put(pointer(sums, classes * sums.shape[1] + j), added)
-        _put(pointer(squares, classes * sums.shape[1] + j), squared)
-        known &= lanes_above(squared[0] + squared[1] + squared[2] + squared[3], splat(-1.0))
-    for j in range(whole, width):
-        pivot[j] = max(floor, values[order[0], start + j])
-        _add_classes(values, order, bounds, start + j, floor, pivot[j], np.nan, sums, squares, j)
-    for j in range(whole if known == _EVERY_LANE else 0, width):
-        if sums[classes, j] != sums[classes, j]:
-            pivot[j] = filling_of(values, order[: bounds[classes]], start + j, floor, impute, seen)
-            _add_classes(values, order, bounds, start + j, floor, pivot[j], 0.0, sums, squares, j)
+            rows = order[bounds[code] : bounds[code + 1]]
+            added, squared = _add_column(values, rows, start + j, floor, pivot[j], 0.0)
+            sums[code, j], squares[code, j] = added, squared
+            total[j] += added
+            total_squares[j] += squared
 
 
 @helper
