@@ -39,6 +39,7 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 TARGET = f"{config.CPU_NAME or get_host_cpu_name()} {zlib.crc32(_FEATURES.encode()):08x}"
 """The CPU that kernels are compiled for, and a checksum of its features. It can change a sum's
 last digits."""
+HAS_AVX512 = "+avx512f" in _FEATURES
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]

@@ -7,7 +7,7 @@ or a measured outcome takes products with its regressors instead.
 
 from typing import Any
 
-from panelforge.methods.jit import helper, step
+from panelforge.methods.jit import HAS_AVX512, helper, step
 from panelforge.methods.kernels.inlined.simd import (
     LANES,
     load,
@@ -28,6 +28,8 @@ SPACE = FACTORS + 6 * NARROW + LANES
 
 _WEIGHTED_SLAB, _ROWS_IN_CACHE = 96, 1024
 _SUBSETS = 16 * NARROW
+_SPAN = 4 if HAS_AVX512 else 1
+"""Vectors of features whose products with four regressors all fit in the registers."""
 
 
 @step
@@ -153,6 +155,16 @@ def _load_row(row: Any) -> Any:
 
 
 @step
+def _store_span(out: Any, sums: Any) -> None:
+    """The compiler drops the loads and sums of whatever is not stored."""
+    store(out, 0, sums[0])
+    if _SPAN == 4:
+        store(out, LANES, sums[1])
+        store(out, 2 * LANES, sums[2])
+        store(out, 3 * LANES, sums[3])
+
+
+@step
 def _add_multiple(sums: Any, row: Any, weight: float) -> Any:
     w = splat(weight)
     return sums[0] + row[0] * w, sums[1] + row[1] * w, sums[2] + row[2] * w, sums[3] + row[3] * w
@@ -165,18 +177,22 @@ def _add_weighted(tiles: Tiles, tile: int, members: Members, scratch: Scratch) -
     for first in range(0, n_samples, _WEIGHTED_SLAB):
         rows = pointer(tiles.values, (tile * n_samples + first) * WIDE)
         for four in range(len(members.weights)):
-            out = pointer(scratch.sums, 4 * four * WIDE)
             weights = pointer(members.weights, 4 * (four * n_samples + first))
-            a = b = c = d = (zero, zero, zero, zero)
-            if first:
-                a, b = _load_row(out), _load_row(pointer(out, WIDE))
-                c, d = _load_row(pointer(out, 2 * WIDE)), _load_row(pointer(out, 3 * WIDE))
-            for sample in range(min(_WEIGHTED_SLAB, n_samples - first)):
-                row, own = _load_row(pointer(rows, sample * WIDE)), pointer(weights, 4 * sample)
-                a, b = _add_multiple(a, row, own[0]), _add_multiple(b, row, own[1])
-                c, d = _add_multiple(c, row, own[2]), _add_multiple(d, row, own[3])
-            for part, total in enumerate(a + b + c + d):
-                store(out, part * LANES, total)
+            for lane in range(0, WIDE, _SPAN * LANES):
+                out = pointer(scratch.sums, 4 * four * WIDE + lane)
+                a = b = c = d = (zero, zero, zero, zero)
+                if first:
+                    a, b = _load_row(out), _load_row(pointer(out, WIDE))
+                    c, d = _load_row(pointer(out, 2 * WIDE)), _load_row(pointer(out, 3 * WIDE))
+                for sample in range(min(_WEIGHTED_SLAB, n_samples - first)):
+                    row = _load_row(pointer(rows, sample * WIDE + lane))
+                    own = pointer(weights, 4 * sample)
+                    a, b = _add_multiple(a, row, own[0]), _add_multiple(b, row, own[1])
+                    c, d = _add_multiple(c, row, own[2]), _add_multiple(d, row, own[3])
+                _store_span(out, a)
+                _store_span(pointer(out, WIDE), b)
+                _store_span(pointer(out, 2 * WIDE), c)
+                _store_span(pointer(out, 3 * WIDE), d)
 
 
 @helper
