@@ -2,4 +2,4 @@
 
 # Raise this with any change to a result or a plan. Stored results are then never served for the
 # new code, and workers decline shards that were planned for another version.
-NUMERICS_VERSION = 2
+NUMERICS_VERSION = 3

@@ -230,3 +230,24 @@ def test_an_earlier_releases_job_is_not_promised_but_can_be_run_again(
     assert tables(site.folder / "results") == undisturbed()
     assert site.summary("results")["name"] == "old"
     assert site.status(old).state == "cancelled"
+
+
+def test_a_helper_that_starts_early_shares_a_short_job_and_never_outlives_the_command(site):
+    def helpers():
+        found = psutil.process_iter(["cmdline", "cwd"])
+        here = [own.info["cmdline"] for own in found if own.info["cwd"] == str(site.folder)]
+        return [words for words in here if "panelforge.worker.helper" in (words or ())]
+
+    job = site.job("[drill]\nestimate = 0.01", planted(12, 2000))
+    site.order("hold-0", "hold-1")
+    run = site.start("run", job, "--workers", 2)
+    site.begun(0)
+    site.begun(1)
+    assert len(helpers()) == 1
+    site.lift("hold-0", "hold-1")
+    assert run.wait() == 0
+    assert not helpers()
+
+    (site.folder / "samples.csv").write_text("sample,label\nnobody,a\n")
+    site.call("run", job, "--workers", 2, expect=2)
+    assert not helpers()

@@ -141,3 +141,20 @@ def test_counting_straight_from_sums_changes_nothing(statistic):
     straight = test.count(range(700))
     for name in ("raw", "step_down"):
         assert np.array_equal(straight[name], pooling[name])
+
+
+@pytest.mark.parametrize(("statistic", "classes"), [("t", 2), ("welch", 2), ("t", 3), ("f", 3)])
+def test_a_tall_study_is_summed_in_slabs_to_the_same_counts(statistic, classes):
+    design = Design.of(np.random.default_rng(0).integers(classes, size=2100))
+    values = np.random.default_rng(1).normal(size=(2100, 40))
+    contrasts = Contrasts(values, design.labels, classes, statistic)
+    test = PermutationTest(contrasts, Labellings.of(design), Stream(1), 30, ranks=0)
+    test.n_pooled = 10
+    found = test.significance(test.count(range(30)))
+    shuffles = permuted_labels(design, Stream(1), range(30))
+    observed, *null = (
+        plain_scores(values, labels, classes, statistic) for labels in (design.labels, *shuffles)
+    )
+    p, p_maxt, _ = plain_test(observed, np.array(null))
+    assert np.allclose(found.p.ravel(), np.ravel(p))
+    assert np.allclose(found.p_maxt.ravel(), np.ravel(p_maxt))

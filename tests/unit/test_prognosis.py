@@ -8,7 +8,9 @@ from sklearn.metrics import mean_absolute_error, r2_score
 
 from panelforge.core.errors import InputError
 from panelforge.methods.survival.curves import kaplan_meier
+from panelforge.tasks.job import Job
 from panelforge.tasks.locked.model import Scoring
+from panelforge.tasks.spec import JobSpec
 from tests.studies import compute, locked_model, make_study
 
 QUICK = {"signature_permutations": 0, "repeats": 1}
@@ -176,3 +178,10 @@ def test_covariates_that_score_below_chance_are_no_credit_to_the_panel():
     assert useless
     for own in useless:
         assert own["estimate"] == pytest.approx(own["both"]["estimate"] - 0.5)
+
+
+def test_the_default_cox_lasso_stops_at_half_the_events():
+    study = cohort("survival", 0, samples=90)
+    assert 40 <= sum(study.events) < 60
+    spec = Job.resolve(JobSpec.parse({"validate": {}}), study).spec.analyses["validate"]
+    assert [own.sizes[-1] for own in spec.pipelines] == [100, 20]

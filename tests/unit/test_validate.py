@@ -242,3 +242,15 @@ def test_degenerate_studies_give_finite_results(kind, table):
     for row in results.summaries["validate"]["pipelines"]:
         model = locked_model(results, row["model"].removesuffix(".json"))
         assert len(model.score(study, Scoring()).table()) == 5
+
+
+def test_the_signatures_test_is_the_same_in_many_shards(monkeypatch):
+    table = {"repeats": 1, "pipelines": [{"sizes": [8]}], "signature_permutations": 10_000}
+    whole = validate(planted(effect=1), **table).table("validate/signature")
+    monkeypatch.setattr("panelforge.tasks.validate.signatures.LONGEST_SHARD", 0.0)
+    job = Job.resolve(JobSpec.parse({"validate": table}), planted(effect=1))
+    assert sum(shard.step == "validate.significance" for shard in job.plan()) > 16
+    assert 0 < whole["p_maxt"].min() < 0.05 < whole["p_maxt"].max()
+    pd.testing.assert_frame_equal(
+        validate(planted(effect=1), **table).table("validate/signature"), whole
+    )
