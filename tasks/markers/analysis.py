@@ -86,9 +86,10 @@ class Markers(Analysis[MarkersSpec]):
         screen = self._screen
         features, each = len(screen.measurements), screen.seconds_each
         reading = _SECONDS_TO_READ * screen.expected_columns * len(self.context.study.samples)
-        # Each shard of a large study lays the matrix out again, so it must do enough besides.
-        seconds = self._units * each
-        length = max(shard_seconds(seconds), min(4 * reading, _LONGEST_COUNT))
+        # Each shard stores a count for every hypothesis, and in a large study lays the matrix out
+        # again, so it must do enough besides.
+        seconds, least = self._units * each, max(4 * reading, 1e-5 * features * screen.contrasts)
+        length = max(shard_seconds(seconds), min(least, _LONGEST_COUNT))
         count = min(self._units, max(round(seconds / length), 1 + (seconds > 4 * reading + 1)))
         edges = [self._units * number // count for number in range(count + 1)]
         leaves = (
