@@ -1,5 +1,5 @@
-"""`python -m benchmarks [WORD ...]`: each method beside its peer, then reading, the system and
-whole commands.
+"""`python -m benchmarks [WORD ...]`: each method beside its peer, then reading, the system,
+whole commands and their estimates.
 
 With words, only the methods whose name has one. It exits 1 if a method misses a target.
 """
@@ -34,9 +34,9 @@ def cases(words):
                 yield case
 
 
-def misses(case, repeats, command):
+def misses(case, command, repeats, scale):
     try:
-        row = harness.measure(case, repeats, command)
+        row = harness.measure(case, repeats, command, scale)
     except pytest.skip.Exception as reason:
         print(f"| {case.name} | not run: {reason} |")
         return []
@@ -56,18 +56,26 @@ def misses(case, repeats, command):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--repeats", type=int, default=1, help="take the best of this many runs")
+    parser.add_argument(
+        "--repeats", type=int, default=1, help="take the median of this many rounds"
+    )
+    parser.add_argument(
+        "--scale", type=int, default=1, help="lengthen the large jobs so many times"
+    )
     parser.add_argument("--through", choices=ROUTES, default="cli", help="how jobs are run")
     arguments = parser.parse_args()
     print("| Work | Ours, ms | Peer | Peer, ms | Ratio | Target | Peak MB (limit) |")
     print("|---|--:|---|--:|--:|--:|--:|")
     with ROUTES[arguments.through]() as command:
         found = [
-            m for case in cases(arguments.words) for m in misses(case, arguments.repeats, command)
+            m
+            for case in cases(arguments.words)
+            for m in misses(case, command, arguments.repeats, arguments.scale)
         ]
-    for part in () if arguments.words else ("reading", "system", "commands"):
+    for part in () if arguments.words else ("reading", "system", "commands", "estimates"):
         print(flush=True)
-        subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], check=True)
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{part}"]).returncode:
+            found.append(f"{part}: see above")
     sys.exit("\n".join(found) or 0)
 
 

@@ -112,22 +112,25 @@ def run_command(command: Sequence[str], home: Path, python: str = sys.executable
     return Run(elapsed, peak / (1e6 if sys.platform == "darwin" else 1e3), home / "out")
 
 
-def measure(case: Case, repeats: int = 1, command: Sequence[str] = COMMAND_LINE) -> dict:
-    study = case.study()
+def measure(
+    case: Case, repeats: int = 1, command: Sequence[str] = COMMAND_LINE, scale: int = 1
+) -> dict:
+    """The two jobs and the peer take turns, and the round of the median ratio is reported, since
+    a shared machine's pace drifts. `scale` lengthens the large job."""
+    study, rounds = case.study(), []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         data = save_study(study, folder)
 
-        def best(units: int, times: int) -> tuple[Run, int]:
-            tables = {"data": data, **case.job(units)}
-            runs = [run_job(tables, folder, command) for _ in range(times)]
-            run = min(runs, key=lambda run: run.seconds)
-            return run, case.done(run.out) if case.done else units
+        def run(units: int) -> tuple[Run, int]:
+            found = run_job({"data": data, **case.job(units)}, folder, command)
+            return found, case.done(found.out) if case.done else units
 
-        small, few = best(case.units[0], repeats + 1)  # the extra run fills the compiler's cache
-        large, many = best(case.units[1], repeats)
-        agrees = case.agrees(study, small.out)
-    ours, theirs = (large.seconds - small.seconds) / (many - few), case.peer(study)
+        agrees = case.agrees(study, run(case.units[0])[0].out)  # which fills the compiler's cache
+        for _ in range(repeats):
+            (small, few), (large, many) = run(case.units[0]), run(case.units[1] * scale)
+            rounds.append(((large.seconds - small.seconds) / (many - few), case.peer(study)))
+    ours, theirs = sorted(rounds, key=lambda own: own[1] / own[0])[(repeats - 1) // 2]
     return {
         "work": case.name,
         "ours_ms": ours * 1e3,
