@@ -68,7 +68,8 @@ class OwnFit(_Linear):
 
 
 def reducing_seconds(shape: Shape) -> float:
-    return 1.3 * shape.product_seconds + 2e-10 * min(shape.samples, shape.size) ** 3
+    axes = 8e-11 * min(shape.samples, shape.size) ** 3
+    return 1e-9 * shape.samples * shape.size + 0.9 * shape.product_seconds + axes
 
 
 class RidgeCox(_Linear):

@@ -118,7 +118,7 @@ class ModelledScreen(Screen):
             each, to_shuffle = rows * adding + 35 * terms, 0.7 if terms == 1 else 1.5
         else:
             terms = shuffling.regressors.shape[1]
-            each, to_shuffle = terms * (1.45 * rows + 20), 0.7 + terms / 4
+            each, to_shuffle = terms * (1.8 * rows + 20), 0.7 + terms / 4
         each *= 1 + min(rows / 80_000, 1)  # tall tiles fall out of the caches
         return float(1e-11 * each * self.expected_columns + 2e-8 * rows * to_shuffle + 3e-6)
 
