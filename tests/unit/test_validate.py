@@ -245,12 +245,11 @@ def test_degenerate_studies_give_finite_results(kind, table):
 
 
 def test_the_signatures_test_is_the_same_in_many_shards(monkeypatch):
-    table = {"repeats": 1, "pipelines": [{"sizes": [8]}], "signature_permutations": 10_000}
-    whole = validate(planted(effect=1), **table).table("validate/signature")
+    study = planted(60, classes=3, effect=1.2)
+    table = {"repeats": 1, "pipelines": [{"sizes": [30]}], "signature_permutations": 10_000}
+    whole = validate(study, **table).table("validate/signature")
     monkeypatch.setattr("panelforge.tasks.validate.signatures.LONGEST_SHARD", 0.0)
-    job = Job.resolve(JobSpec.parse({"validate": table}), planted(effect=1))
+    job = Job.resolve(JobSpec.parse({"validate": table}), study)
     assert sum(shard.step == "validate.significance" for shard in job.plan()) > 16
     assert 0 < whole["p_maxt"].min() < 0.05 < whole["p_maxt"].max()
-    pd.testing.assert_frame_equal(
-        validate(planted(effect=1), **table).table("validate/signature"), whole
-    )
+    pd.testing.assert_frame_equal(validate(study, **table).table("validate/signature"), whole)
